@@ -1,0 +1,37 @@
+"""Decision trees that live inside Polars. Importing this package adds `.id3` to frames and expressions."""
+
+from polars_id3 import namespace as _namespace
+from polars_id3.api import (
+    cross_validate,
+    evaluate,
+    explain,
+    fit,
+    gains,
+    predict,
+    predict_proba,
+    scan_partitions,
+)
+from polars_id3.errors import ID3Error, ID3Warning
+from polars_id3.model.evaluation import ClassificationReport, RegressionReport
+from polars_id3.tree import Tree, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ClassificationReport",
+    "ID3Error",
+    "ID3Warning",
+    "RegressionReport",
+    "Tree",
+    "cross_validate",
+    "evaluate",
+    "explain",
+    "fit",
+    "gains",
+    "load",
+    "predict",
+    "predict_proba",
+    "scan_partitions",
+]
+
+_namespace.register()

@@ -1,0 +1,1 @@
+"""A node table as text, rules, SQL and pictures."""

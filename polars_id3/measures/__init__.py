@@ -1,0 +1,1 @@
+"""Impurity formulas, and the information measures built from them."""

@@ -1,0 +1,79 @@
+"""Entropy and Gini impurity, written once for the measures, the grower and the pruners.
+
+Both are a function of a group's weight and of one term summed over its classes. That form
+lets a scan over thresholds update the sum one class at a time.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TypeVar
+
+import polars as pl
+
+Values = TypeVar("Values", pl.Expr, pl.Series)
+
+TIE = 1e-9
+"""Scores this close are equal."""
+_CLASS_TIE = 1e-12
+
+
+class Impurity(ABC):
+    @abstractmethod
+    def term(self, count: Values) -> Values:
+        """What one class adds to the group's sum."""
+
+    @abstractmethod
+    def cost(self, weight: Values, terms: Values) -> Values:
+        """A group's weight times its impurity, from the sum of its terms."""
+
+    def of_counts(self, count: pl.Expr) -> pl.Expr:
+        """The impurity of a group's class counts."""
+        share = count.cast(pl.Float64) / count.cast(pl.Float64).sum()
+        return self.cost(share.sum(), self.term(share).sum())
+
+    def of_rows(self, counts: pl.Series) -> pl.Series:
+        """The impurity of each row of an Array of class counts."""
+        shares = (counts / counts.arr.sum()).explode()
+        terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
+        return self.cost(terms * 0.0 + 1.0, terms)
+
+
+class Entropy(Impurity):
+    """H = -sum(p log p), in bits."""
+
+    def term(self, count: Values) -> Values:
+        return count.x_log_y(count, base=2)
+
+    def cost(self, weight: Values, terms: Values) -> Values:
+        return self.term(weight) - terms
+
+
+class Gini(Impurity):
+    """G = 1 - sum(p^2).
+
+    Given a group's sum of residuals as its one count, the cost is the squared error up to a
+    constant that cancels in every gain. So this formula also grows regression trees.
+    """
+
+    def term(self, count: Values) -> Values:
+        return count * count
+
+    def cost(self, weight: Values, terms: Values) -> Values:
+        return weight - terms / (weight + 1e-300)  # an empty group costs nothing
+
+
+ENTROPY = Entropy()
+GINI = Gini()
+
+
+def impurity_of(criterion: str) -> Impurity:
+    return ENTROPY if criterion in ("gain", "gain_ratio") else GINI
+
+
+def majority(counts: pl.Series) -> pl.Series:
+    """The position of the heaviest class in each row of an Array; the first, on ties."""
+    if counts.is_empty():
+        return pl.Series(dtype=pl.UInt32)
+    relative = (counts / counts.arr.max()).explode().clip(upper_bound=1 - _CLASS_TIE)
+    return relative.reshape((len(counts), -1)).arr.arg_max()

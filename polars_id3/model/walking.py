@@ -1,0 +1,171 @@
+"""Sending a batch of rows down the node table, all of them a level at a time.
+
+Each step is a few gathers, so the cost follows the tree's depth and not its number of leaves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_id3 import dtypes
+from polars_id3.model import matching
+from polars_id3.model.conditions import conditions
+from polars_id3.model.table import NodeTable
+from polars_id3.vectors import filled, key_dtype, lookup, positions, previous
+
+_PARTS_AT_ONCE = 1 << 20
+_LEVELS_BETWEEN_SWEEPS = 4
+
+# A node has a door for each outcome of its test. A nominal test then has one for each value.
+_NULL_DOOR, _LOW_DOOR, _HIGH_DOOR = 0, 1, 2
+_UNSEEN_DOOR, _FIRST_VALUE_DOOR = 1, 2
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The tested columns on one scale, one after another."""
+
+    values: pl.Series
+    rows: int
+    offsets: pl.Series
+    """By node: where its feature starts in `values`."""
+
+
+class Walker:
+    """A node table laid out for columns of certain dtypes."""
+
+    def __init__(self, table: NodeTable, schema: pl.Schema) -> None:
+        matching.check_columns(table.tested_features, schema)
+        self.table, self.depth = table, int(table.nodes["depth"][-1])
+        features, count = table.tested_features, len(table.nodes)
+        self._dtypes = [
+            f.dtype if schema[f.name] == pl.Null else dtypes.value_dtype(schema[f.name]) for f in features
+        ]
+        self._has_ordered = not all(feature.nominal for feature in features)
+        self._has_nominal = any(feature.nominal for feature in features)
+        self._readers: list[Callable[[pl.Series], pl.Series]] = []
+        self._slot, self._door_count = filled(0, count, pl.UInt32), filled(_HIGH_DOOR + 1, count, pl.UInt64)
+        self._threshold, self._is_nominal = filled(0.0, count, pl.Float64), filled(False, count, pl.Boolean)
+        asked = conditions(table)
+        by_feature = asked.partition_by("tested", as_dict=True)
+        doors = [
+            asked.filter("takes_null").select("parent_id", "node_id", door=pl.lit(_NULL_DOOR, pl.UInt32))
+        ]
+        for slot, (feature, found) in enumerate(zip(features, self._dtypes, strict=True)):
+            branches = by_feature[(feature.name,)]
+            self._slot.scatter(branches["parent_id"], slot)
+            lay_out = self._lay_out_values if feature.nominal else self._lay_out_thresholds
+            doors.append(lay_out(branches.filter("takes_known"), feature.dtype, found))
+        space = int(self._door_count.sum())
+        self._first_door = previous(self._door_count.cum_sum()).cast(key_dtype(space))
+        door = pl.lit(self._first_door).gather("parent_id") + pl.col("door")
+        leads = (
+            pl.concat(doors)
+            .select(door=door, step=(pl.col("node_id") - pl.col("parent_id")).cast(pl.UInt32))
+            .sort("door")
+        )
+        # A row with no door to take moves by 0, and so stays.
+        self._step = lookup(leads["door"], leads["step"], space, default=0)
+
+    def _lay_out_values(
+        self, branches: pl.DataFrame, fitted: pl.DataType, found: pl.DataType
+    ) -> pl.DataFrame:
+        each = branches.select("parent_id", "node_id", "values").explode("values")
+        known = each["values"].unique().sort()
+        position = matching.coder(known, fitted, found)
+
+        def read(values: pl.Series) -> pl.Series:
+            door = position(values) + _FIRST_VALUE_DOOR
+            return (
+                door.fill_null(values.is_not_null().cast(pl.UInt32) * _UNSEEN_DOOR)
+                if door.has_nulls()
+                else door
+            )
+
+        self._readers.append(read)
+        self._door_count.scatter(branches["parent_id"], len(known) + _FIRST_VALUE_DOOR)
+        self._is_nominal.scatter(branches["parent_id"], True)
+        return each.select(
+            "parent_id", "node_id", door=known.search_sorted(each["values"]) + _FIRST_VALUE_DOOR
+        )
+
+    def _lay_out_thresholds(
+        self, branches: pl.DataFrame, fitted: pl.DataType, found: pl.DataType
+    ) -> pl.DataFrame:
+        low, high = branches.filter(pl.col("above").is_null()), branches.filter(pl.col("at_most").is_null())
+        bounded = low.drop_nulls("at_most")
+        read, thresholds = matching.ruler(bounded["at_most"], fitted, found)
+        self._readers.append(read)
+        if len(bounded):
+            self._threshold.scatter(bounded["parent_id"], thresholds)
+        sides = ((low, _LOW_DOOR), (high, _HIGH_DOOR))
+        return pl.concat(
+            side.select("parent_id", "node_id", door=pl.lit(door, pl.UInt32)) for side, door in sides
+        )
+
+    def read(self, columns: Sequence[pl.Series], rows: int) -> Batch:
+        """`columns` are the tested features, in the table's order."""
+        dtype = pl.Float64 if self._has_ordered else pl.UInt32
+        scaled = [
+            read(dtypes.nan_as_null(values.cast(found))).cast(dtype).alias("")
+            for read, found, values in zip(self._readers, self._dtypes, columns, strict=True)
+        ]
+        stacked = pl.concat(scaled, rechunk=True) if scaled else pl.Series(dtype=dtype)
+        return Batch(stacked, rows, self._slot * rows)
+
+    def stops(self, batch: Batch) -> pl.Series:
+        """For each row, the last node that the whole of it reaches."""
+        return self._descend(batch, positions(batch.rows), filled(0, batch.rows, pl.UInt32))
+
+    def meets_null(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+        """Whether each row is at a split for which its value is null."""
+        is_split = ~self.table.nodes["is_leaf"].gather(node)
+        return is_split & (self._doors(batch, row, node) == _NULL_DOOR) if is_split.any() else is_split
+
+    def parts(self, batch: Batch, row: pl.Series, node: pl.Series) -> Iterator[pl.DataFrame]:
+        """Where rows end if nulls go down every branch: `row`, `node` and `share`, for some rows at a time."""
+        children = self.table.branches.select(
+            node=pl.col("parent_id").cast(pl.UInt32),
+            child=pl.col("node_id").cast(pl.UInt32),
+            fraction="share",
+        )
+        # A row can spread over every leaf, so start small and see how far these do.
+        start, size = 0, max(1, _PARTS_AT_ONCE // len(self.table.nodes))
+        while start < len(row):
+            moving = pl.DataFrame({"row": row, "node": node}).slice(start, size).with_columns(share=1.0)
+            ended = []
+            while len(moving):
+                is_shared = self.meets_null(batch, moving["row"], moving["node"])
+                ended.append(moving.filter(~is_shared))
+                moving = moving.filter(is_shared).join(children, on="node", maintain_order="left_right")
+                reached = self._descend(batch, moving["row"], moving["child"])
+                moving = moving.select("row", node=reached, share=pl.col("share") * pl.col("fraction"))
+            found = pl.concat(ended)
+            yield found
+            start, size = start + size, max(1, min(8 * size, size * _PARTS_AT_ONCE // len(found)))
+
+    def _descend(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+        place, result = positions(len(row)), None
+        for level in range(1, self.depth + 1):
+            step = self._step(self._first_door.gather(node) + self._doors(batch, row, node))
+            node = node + step
+            if level % _LEVELS_BETWEEN_SWEEPS == 0 and level < self.depth:
+                is_moving = step != 0
+                if is_moving.sum() < 0.8 * len(node):
+                    result = node.clone() if result is None else result.scatter(place, node)
+                    place, row, node = (values.filter(is_moving) for values in (place, row, node))
+                if node.is_empty():
+                    break
+        return node if result is None else result.scatter(place, node) if len(node) else result
+
+    def _doors(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+        value = batch.values.gather(batch.offsets.gather(node) + row)
+        if not self._has_ordered:
+            return value * self._is_nominal.cast(pl.UInt32).gather(node)
+        door = (value > self._threshold.gather(node)).cast(pl.UInt32) + _LOW_DOOR
+        if self._has_nominal:
+            door = value.cast(pl.UInt32, wrap_numerical=True).zip_with(self._is_nominal.gather(node), door)
+        return door.fill_null(_NULL_DOOR) if door.has_nulls() else door

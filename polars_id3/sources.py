@@ -1,0 +1,56 @@
+"""Reading a user's frame once, in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_id3.errors import FileError, ID3Error
+
+Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+
+
+def check_frame(frame: object) -> None:
+    if not isinstance(frame, Frame):
+        raise ID3Error(
+            f"expected a Polars DataFrame or LazyFrame, not {type(frame).__name__}; "
+            "convert it with pl.from_pandas or pl.from_arrow"
+        )
+
+
+def schema_of(frame: Frame, partition: int | None = None) -> pl.Schema:
+    check_frame(frame)
+    try:
+        return frame.collect_schema()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise _unreadable(partition, error) from error
+
+
+def batches(
+    frame: Frame, columns: list[pl.Expr], rows: int, partition: int | None = None
+) -> Iterator[pl.DataFrame]:
+    """The selected columns, at most `rows` at a time."""
+    if isinstance(frame, pl.DataFrame):
+        yield from (part.select(columns) for part in frame.iter_slices(rows))
+        return
+    try:
+        for batch in frame.select(columns).collect_batches():
+            yield from batch.iter_slices(rows)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise _unreadable(partition, error) from error
+
+
+def checked_weights(weights: pl.Series, name: str) -> pl.Series:
+    bad = weights.filter(~(weights.is_finite() & (weights >= 0)).fill_null(False))
+    if len(bad):
+        found = "a null" if bad[0] is None else bad[0]
+        raise ID3Error(f"weight column {name!r} holds {found}; weights must be finite and not negative")
+    return weights
+
+
+def _unreadable(partition: int | None, error: Exception) -> ID3Error:
+    return (FileError if isinstance(error, OSError) else ID3Error)(
+        f"could not read {f'partition {partition}' if partition else 'the data'}: {error}"
+    )

@@ -1,0 +1,133 @@
+"""How one feature's values become small integer codes, and how codes become thresholds again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import polars as pl
+
+from polars_id3.dtypes import sortable
+from polars_id3.model.header import Feature
+from polars_id3.vectors import filled
+
+BELOW_ALL = -(1 << 63)
+"""The cut that no value is under: it parts the known values from the nulls."""
+
+
+class Search(Enum):
+    """Where a feature may be split."""
+
+    NOMINAL = auto()
+    """A code for each value."""
+    RANKED = auto()
+    """A code for each value, in order: cuts between codes are exact."""
+    BUCKETED = auto()
+    """A code for each bucket; promising buckets are opened to find the exact cut."""
+    BINNED = auto()
+    """A code for each bucket, and cuts only at their edges."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Code 0 is null. Code i is `values[i - 1]`, or the bucket that ends there.
+
+    A cut is an Int64: the last code on its left or, for a bucketed feature, the `order_key`
+    of the last value on its left.
+    """
+
+    feature: Feature
+    column: str
+    search: Search
+    values: pl.Series
+
+    @property
+    def width(self) -> int:
+        return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
+
+    @cached_property
+    def edge_keys(self) -> pl.Series:
+        """The cut at the end of each bucket."""
+        first, last = filled(BELOW_ALL, 1, pl.Int64), filled(-BELOW_ALL - 1, 1, pl.Int64)
+        return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
+
+    def encode(self, values: pl.Series) -> pl.Series:
+        ascending, values = sortable(self.values), sortable(values)
+        codes = ascending.search_sorted(values, side="left") + 1
+        return codes * values.is_not_null().cast(pl.UInt32) if values.has_nulls() else codes
+
+    def decode(self, codes: pl.Series) -> pl.Series:
+        """Each code's value. A bucket's is its edge, or the greatest of the dtype for the last."""
+        table = self.values.clear(1).append(self.values)
+        if self.search is Search.BINNED:
+            top = pl.select(pl.lit(self.values.to_physical()).upper_bound()).to_series()
+            table = table.append(from_physical(top, self.values.dtype))
+        return table.gather(codes)
+
+    def value_at(self, cuts: pl.Series) -> pl.Series:
+        return (
+            from_order_key(cuts, self.values.dtype) if self.search is Search.BUCKETED else self.decode(cuts)
+        )
+
+    def cut_at(self, thresholds: pl.Series) -> pl.Series:
+        """The cuts that divide all training values as these thresholds do."""
+        if self.search is Search.BUCKETED:
+            return order_key(thresholds)
+        return sortable(self.values).search_sorted(sortable(thresholds), side="right").cast(pl.Int64)
+
+    def threshold_between(self, low: pl.Series, high: pl.Series) -> pl.Series:
+        """The threshold that parts two neighbouring cuts' values."""
+        if self.search is Search.BINNED:
+            return self.decode(low)
+        return midpoint(self.value_at(low), self.value_at(high))
+
+
+def ascending_distinct(values: pl.Series) -> pl.Series:
+    distinct = values.drop_nulls().sort().unique(maintain_order=True)
+    if not distinct.dtype.is_float():
+        return distinct
+    # The two zeros are one value, and which sign survived depends on the row order.
+    return distinct.set(distinct == 0, 0.0)
+
+
+def order_key(values: pl.Series) -> pl.Series:
+    """Int64 keys in the values' order, so that features of any dtype can share a column."""
+    physical = values.to_physical()
+    if physical.dtype.is_float():
+        return _mirror_negatives(physical.cast(pl.Float64).reinterpret(dtype=pl.Int64))
+    if physical.dtype == pl.UInt64:
+        return physical.reinterpret(dtype=pl.Int64) ^ BELOW_ALL
+    return physical.cast(pl.Int64)
+
+
+def from_order_key(keys: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype.is_float():
+        return _mirror_negatives(keys).reinterpret(dtype=pl.Float64).cast(dtype)
+    return (
+        (keys ^ BELOW_ALL).reinterpret(dtype=pl.UInt64) if dtype == pl.UInt64 else from_physical(keys, dtype)
+    )
+
+
+def _mirror_negatives(bits: pl.Series) -> pl.Series:
+    """Turn a float's sign and magnitude into two's complement, or back."""
+    return (BELOW_ALL - bits).zip_with(bits < 0, bits)
+
+
+def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if not isinstance(dtype, pl.Decimal):
+        return physical.cast(dtype)
+    return (physical.cast(pl.String) + f"e-{dtype.scale}").cast(dtype)
+
+
+def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
+    """A value t with low <= t < high, halfway between them where the dtype can hold that."""
+    if not low.dtype.is_float():
+        a, b = low.to_physical(), high.to_physical()
+        return from_physical(a // 2 + b // 2 + (a % 2 + b % 2) // 2, low.dtype)
+    a, b = pl.col("low"), pl.col("high")
+    exact = a.cast(pl.Float64) / 2 + b.cast(pl.Float64) / 2
+    # 0.3815 reads better than 0.38150000000000006, and parts the same values.
+    choices = [exact.round_sig_figs(15).cast(low.dtype), exact.cast(low.dtype)]
+    usable = [pl.when((a <= choice) & (choice < b)).then(choice) for choice in choices]
+    return pl.DataFrame({"low": low, "high": high}).select(pl.coalesce(*usable, a)).to_series()

@@ -1,0 +1,78 @@
+"""A fit from end to end: check, encode, grow, prune, and write the node table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from polars_id3.model.evaluation import pruned_on
+from polars_id3.model.header import Notes
+from polars_id3.model.pruning import by_cost_complexity
+from polars_id3.model.table import NodeTable
+from polars_id3.sources import Frame, schema_of
+from polars_id3.training.dataset import Dataset, open_dataset
+from polars_id3.training.finishing import node_table, place_thresholds
+from polars_id3.training.folds import deal_folds
+from polars_id3.training.growing import grow
+from polars_id3.training.options import Settings, checked, settings_for
+from polars_id3.training.pessimistic import collapse, prune_pessimistically
+from polars_id3.training.progress import Progress
+from polars_id3.training.schema import as_partitions, assign_roles
+from polars_id3.training.selecting import CONFIDENCES, best_trial, try_prunings
+
+# The ways of growing that "auto" tries, as overrides of the cart preset.
+_AUTO_GROWERS = ({"criterion": "gain_ratio"}, {"criterion": "gain"}, {"criterion": "gini"})
+
+
+def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, Any]) -> NodeTable:
+    options = checked(given)
+    partitions = as_partitions(source)
+    roles = assign_roles(partitions, target, options)
+    algorithm = options.get("algorithm", "id3")
+    if algorithm == "auto":
+        growers = list(
+            dict.fromkeys(settings_for(options, "cart", prune="cv", **way) for way in _AUTO_GROWERS)
+        )
+    else:
+        growers = [settings_for(options, algorithm)]
+    settings = growers[0]
+    # C4.5 has to see every distinct value, which buckets would only delay.
+    levels = None if settings.follows_c45 else settings.max_depth
+    with (
+        open_dataset(partitions, roles, options, levels=levels) as data,
+        closing(Progress(options.get("progress"))) as progress,
+    ):
+        if settings.prune == "cv":
+            dealt = deal_folds(data, options.get("seed", 0))
+            confidences = CONFIDENCES if algorithm == "auto" and not roles.is_regression else ()
+            trials = [
+                t
+                for grower in growers
+                for t in try_prunings(partial(build, progress), dealt, grower, confidences)
+            ]
+            settings = best_trial(trials, data).settings
+        table = build(progress, data, settings)
+    if settings.prune == "reduced_error":
+        validation = options["validation"]
+        table = pruned_on(table, validation, roles.weight if roles.weight in schema_of(validation) else None)
+    recorded = {"algorithm": algorithm} | {
+        name: value for name, value in asdict(settings).items() if value is not None
+    }
+    return replace(table, notes=Notes(recorded, data.skipped, data.census.unlabelled))
+
+
+def build(progress: Progress, data: Dataset, settings: Settings) -> NodeTable:
+    """Grow a tree, and prune it in the ways that need no other rows."""
+    data = data.counting_cases() if settings.counts_cases else data
+    nodes = grow(data, settings, progress)
+    if settings.counts_cases:
+        nodes = collapse(nodes)
+    if settings.ccp_alpha is not None:
+        nodes = by_cost_complexity(nodes, settings.ccp_alpha)
+    nodes = place_thresholds(data, settings, nodes)
+    if settings.prune == "pessimistic":
+        nodes = prune_pessimistically(data, settings, nodes)
+    return node_table(data, settings, nodes, Notes())

@@ -1,0 +1,91 @@
+"""The one interface to sharded data, and its holder for a single process."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from polars_id3.errors import FileError
+from polars_id3.sources import Frame
+from polars_id3.training.storage import Budget, Store, new_store_name, open_store, remove_spill
+
+T_co = TypeVar("T_co", covariant=True)
+R = TypeVar("R")
+Reader = Callable[[Frame, int, Store], Iterable[R]]
+
+MERGE_WIDTH = 4
+
+
+class Holder(Protocol[T_co]):
+    """Immutable shards, wherever they live."""
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is just one shard, in this process."""
+
+    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
+        """New shards that stay where the old ones are. A result of None is dropped."""
+
+    def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
+        """A small result from each shard, merged into one."""
+
+
+class LocalHolder(Generic[T_co]):
+    """Shards in this process. Their store decides which are in memory and which on disk."""
+
+    def __init__(self, shards: Iterable[T_co]) -> None:
+        self.shards = list(shards)
+
+    def __sizeof__(self) -> int:
+        # Unless Dask knows that shards are heavy, it ships them to whichever worker is idle.
+        return sum(map(sys.getsizeof, self.shards))
+
+    @property
+    def is_single(self) -> bool:
+        return len(self.shards) == 1
+
+    def map(self, function: Callable[[T_co], R | None]) -> LocalHolder[R]:
+        return LocalHolder(result for shard in self.shards if (result := function(shard)) is not None)
+
+    def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
+        # A few at a time, so that memory does not grow with the number of shards.
+        results: list[R] = []
+        for shard in self.shards:
+            if len(results) == MERGE_WIDTH:
+                results = [merge(results)]
+            results.append(function(shard))
+        return merge(results) if len(results) > 1 else results[0]
+
+
+@contextmanager
+def hold(
+    partitions: Sequence[Frame], read: Reader[R], options: Mapping[str, Any]
+) -> Iterator[tuple[Callable[[], Holder[R]], Budget]]:
+    """A function that reads the partitions into shards. However the block ends, no spill file is left.
+
+    The caller then has the only reference to what was read, and can free it.
+    """
+    if "client" in options:
+        from polars_id3.training.cluster import hold_on_cluster
+
+        with hold_on_cluster(partitions, read, options) as held:
+            yield held
+        return
+    with local_store(options) as store:
+        shards = (shard for index, frame in enumerate(partitions) for shard in read(frame, index, store))
+        yield lambda: LocalHolder(shards), store.budget
+
+
+@contextmanager
+def local_store(options: Mapping[str, Any]) -> Iterator[Store]:
+    name, temp_dir = new_store_name(), options.get("temp_dir")
+    if temp_dir is not None and not Path(temp_dir).is_dir():
+        raise FileError(f"temp_dir {os.fspath(temp_dir)!r} is not a folder; create it first")
+    try:
+        yield open_store(name, temp_dir, options.get("memory_limit"))
+    finally:
+        remove_spill(name, temp_dir)

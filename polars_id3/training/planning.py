@@ -1,0 +1,63 @@
+"""Cutting a level's count table into blocks that fit the cache, and passes that fit the budget."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import polars as pl
+
+from polars_id3.training.coding import Search
+from polars_id3.training.counting import ROWS, Block
+from polars_id3.training.dataset import Dataset
+from polars_id3.vectors import number
+
+_ENTRIES_A_BLOCK = 1 << 18
+
+
+def node_ranges(data: Dataset, frontier: pl.DataFrame) -> list[tuple[int, int]]:
+    """Runs of nodes, as (first, count), for each of which any one feature's table fits the budget."""
+    widest = max(coding.width for coding in data.codings) * data.n_labels
+    # Each node also keeps a candidate for each feature until its split is chosen.
+    sizes = frontier[ROWS].clip(upper_bound=widest).clip(lower_bound=len(data.codings) // 2)
+    if number(sizes.sum()) <= data.budget.entries:
+        return [(0, len(frontier))]
+    return runs_within(sizes, data.budget.entries)
+
+
+def runs_within(sizes: pl.Series, most: int) -> list[tuple[int, int]]:
+    """Runs of items, as (first, count), whose sizes add up to about `most`."""
+    counts = (sizes.cum_sum() // most).rle().struct.field("len")
+    return list(zip(counts.cum_sum() - counts, counts, strict=True))
+
+
+def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int) -> Iterator[list[Block]]:
+    """The blocks to count in each pass over the shards. A block's features are searched alike."""
+    codings, labels = data.codings, data.n_labels
+
+    def kind(feature: int) -> tuple[int, bool]:
+        # A wide feature would stretch the narrow ones' keys past what a histogram can count.
+        search = codings[feature].search
+        is_dense = nodes * codings[feature].width * labels <= 2 * rows
+        return (Search.RANKED if search is Search.BINNED else search).value, is_dense and rows > 1000
+
+    def entries(feature: int) -> int:
+        return min(rows, nodes * codings[feature].width * labels)
+
+    blocks, size = [], 0
+    for _, alike in itertools.groupby(sorted(features, key=kind), key=kind):
+        group = list(alike)
+        total = sum(map(entries, group))
+        pieces = -(-total // min(_ENTRIES_A_BLOCK, data.budget.entries))
+        if total > _ENTRIES_A_BLOCK // 8:
+            pieces += -pieces % pl.thread_pool_size()
+        step = -(-len(group) // max(pieces, 1))
+        for start in range(0, len(group), step):
+            chosen = tuple(group[start : start + step])
+            added = sum(map(entries, chosen))
+            if blocks and size + added > data.budget.entries:
+                yield blocks
+                blocks, size = [], 0
+            blocks.append(Block(first, nodes, chosen, tuple(codings[f].width for f in chosen), labels))
+            size += added
+    yield blocks

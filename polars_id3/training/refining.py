@@ -1,0 +1,162 @@
+"""Opening buckets: counting their raw values, and scoring the cuts inside them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from polars_id3.measures.impurity import TIE
+from polars_id3.training.bounds import bucket_bounds
+from polars_id3.training.counting import ROWS, Block, amounts_of, labels_of, rows_in
+from polars_id3.training.dataset import Dataset
+from polars_id3.training.holders import Holder
+from polars_id3.training.planning import runs_within
+from polars_id3.training.scope import Scope, cell_ends
+from polars_id3.training.shard import Shard
+from polars_id3.training.thresholds import ThresholdSearch
+from polars_id3.vectors import filled, key_dtype, lookup, parallel_map, run_ends, run_sums, spread
+
+_FINE_KEY = ["cell", "cut", "label"]
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """A block of bucketed features after its first scoring. A `cell` is one segment's bucket."""
+
+    scope: Scope
+    entries: pl.DataFrame
+    cells: pl.DataFrame
+    """`cell`, `segment`, `rows` and `bound`."""
+
+    @classmethod
+    def of(cls, search: ThresholdSearch, entries: pl.DataFrame) -> Buckets:
+        scope, known = search.scope, search.known.entries
+        ends = cell_ends(known)
+        cells = known.select("segment", cell=_cell(scope.block)).filter(ends)
+        cells = cells.with_columns(run_sums(known[ROWS], ends).alias(ROWS))
+        # C4.5 charges for the number of admissible cuts, so it has to see them all.
+        bound = filled(float("inf"), len(cells), pl.Float64)
+        if not scope.limits.follows_c45:
+            first, *others = (
+                bucket_bounds(scan).filter(pl.col("code") != 0) for scan in search.scans.values()
+            )
+            bound = first["bound"]
+            for other in others:
+                at = cells["cell"].search_sorted(other.select(_cell(scope.block)).to_series())
+                bound = bound.clone().scatter(at, other["bound"].clip(lower_bound=bound.gather(at)))
+        return cls(scope, entries, cells.with_columns(bound=bound).filter(pl.col(ROWS) > 1))
+
+    def reaching(self, found: pl.DataFrame) -> pl.DataFrame:
+        """The cells that could match the best of the candidates found so far."""
+        scope, block = self.scope, self.scope.block
+        contest = pl.col("node") - block.first_node
+        if scope.per_feature:
+            found = found.filter(pl.col("feature").is_in(block.features))
+            position = pl.col("feature").replace_strict(block.features, range(len(block.features)))
+            contest = contest + position * block.nodes
+        best = found.group_by(contest.alias("contest")).agg(pl.col("gain").max())
+        to_beat = spread(best["contest"], best["gain"], block.segments, -1.0)
+        return self.cells.filter(
+            pl.col("bound") >= to_beat.gather(scope.contest(self.cells["segment"])) - 2 * TIE
+        )
+
+    def inner_candidates(self, opened: pl.Series, fine: pl.DataFrame) -> list[pl.DataFrame]:
+        """Score again, with the opened cells' entries replaced by those of their values."""
+        scope, width = self.scope, self.scope.block.width
+        segment = (fine["cell"] // width).cast(pl.UInt32)
+        is_inner = (
+            fine["cut"]
+            != pl.select(pl.when(run_ends(fine["cell"])).then(fine["cut"]).backward_fill()).to_series()
+        )
+        fine = scope.entries(fine.with_columns(segment=segment, is_inner=is_inner))
+        touched = spread(
+            (opened // width).cast(pl.UInt32).unique(), True, scope.block.segments, False, pl.Boolean
+        )
+        coarse = self.entries.filter(touched.gather(self.entries["segment"])).with_columns(
+            cell=_cell(scope.block)
+        )
+        coarse = coarse.filter(~pl.col("cell").is_in(opened.implode())).with_columns(is_inner=False)
+        merged = coarse.select(fine.columns).merge_sorted(fine, "cell", maintain_order=True)
+        starts = run_ends(merged["cell"]) | run_ends(merged["cut"])
+        code = (starts.shift(1, fill_value=True).cum_sum()) * (merged["cell"] % width != 0).cast(pl.UInt32)
+        return ThresholdSearch(scope, merged.with_columns(code=code)).candidates(inner_only=True)
+
+
+def with_edge_cuts(data: Dataset, block: Block, entries: pl.DataFrame) -> pl.DataFrame:
+    """Name the cut at the end of each entry's bucket."""
+    keys = [data.codings[feature].edge_keys for feature in block.features]
+    edges = pl.concat([edge.extend_constant(0, block.width - len(edge)) for edge in keys], rechunk=True)
+    return entries.with_columns(
+        cut=edges.gather(entries["segment"] // block.nodes * block.width + entries["code"])
+    )
+
+
+def refine(
+    data: Dataset, shards: Holder[Shard], blocks: Sequence[Buckets], found: pl.DataFrame
+) -> Iterator[tuple[Block, list[pl.DataFrame]]]:
+    """The candidates inside every bucket that could hold a best cut, a budget's worth at a time."""
+    wanted = pl.concat(
+        buckets.reaching(found).select("cell", ROWS, block=pl.lit(index))
+        for index, buckets in enumerate(blocks)
+    )
+    for first, count in runs_within(wanted[ROWS], data.budget.entries // 2):
+        batch = wanted.slice(first, count).partition_by("block", as_dict=True)
+        jobs = [(blocks[index], cells["cell"]) for (index,), cells in batch.items()]
+        requests = [(buckets.scope.block, cells) for buckets, cells in jobs]
+        tables = shards.reduce(partial(_count_values, requests), _merge_values)
+        yield from parallel_map(
+            lambda job: (
+                job[0][0].scope.block,
+                job[0][0].inner_candidates(job[0][1], job[1].sort(_FINE_KEY)),
+            ),
+            list(zip(jobs, tables, strict=True)),
+        )
+
+
+def _cell(block: Block) -> pl.Expr:
+    return (pl.col("segment").cast(pl.UInt64) * block.width + pl.col("code")).alias("cell")
+
+
+def _count_values(requests: Sequence[tuple[Block, pl.Series]], shard: Shard) -> list[pl.DataFrame]:
+    rows = rows_in(shard, requests[0][0])
+    tables = []
+    for block, cells in requests:
+        step = block.nodes * block.width
+        jobs = [
+            (position, cells.filter(cells // step == position) % step)
+            for position in (cells // step).unique()
+        ]
+        base = rows["node"].cast(key_dtype(step)) * block.width
+        found = parallel_map(
+            partial(_values_in, shard, rows, base, block), jobs, worthwhile=len(rows) > 20_000
+        )
+        tables.append(_add_values(found))
+    return tables
+
+
+def _values_in(
+    shard: Shard, rows: pl.DataFrame, base: pl.Series, block: Block, job: tuple[int, pl.Series]
+) -> pl.DataFrame:
+    position, cells = job
+    feature, step = block.features[position], block.nodes * block.width
+    cell = base + shard.feature_codes(feature, rows)
+    is_open = lookup(cells, filled(1, len(cells), pl.UInt8), step, default=0)(cell) == 1
+    inside = rows.filter(is_open)
+    return inside.select(
+        *amounts_of(inside),
+        cell=cell.filter(is_open).cast(pl.UInt64) + position * step,
+        cut=shard.order_keys(feature, inside["row"]),
+        label=labels_of(inside).cast(pl.UInt32),
+        rows=pl.lit(1, pl.Int64),
+    )
+
+
+def _add_values(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(tables).group_by(_FINE_KEY).agg(pl.all().sum())
+
+
+def _merge_values(parts: list[list[pl.DataFrame]]) -> list[pl.DataFrame]:
+    return [_add_values(tables) for tables in zip(*parts, strict=True)]

@@ -1,0 +1,110 @@
+"""Encoded rows, and where they stand in the tree that is growing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_id3.training.coding import Coding, Search, order_key
+from polars_id3.training.reading import Chunk
+from polars_id3.training.schema import TARGET, WEIGHT
+from polars_id3.training.storage import Store
+from polars_id3.vectors import filled, index_dtype, parallel_map
+
+_WORTH_THREADS = 10_000
+
+
+@dataclass(frozen=True)
+class Shard:
+    codes: pl.DataFrame
+    """One column: the first feature's codes, then the second's, and so on."""
+    raw: pl.DataFrame
+    """The values of the bucketed features, named by their index."""
+    examples: pl.DataFrame
+    """Each row's `target` (a class number, or a quantity), and its `weight` if it has one."""
+    position: int
+    store: Store
+    active: pl.DataFrame
+    """The rows still on their way down: `row`, `target`, maybe `weight`, and a `node` or a `branch`.
+
+    Under fractional missing values a row appears once for each node that has a part of it.
+    """
+    in_order: bool = True
+    """Whether `active` still lists every row once, in order."""
+
+    def __sizeof__(self) -> int:
+        return sum(
+            int(frame.estimated_size()) for frame in (self.codes, self.raw, self.examples, self.active)
+        )
+
+    def with_active(self, active: pl.DataFrame, *, reordered: bool = False) -> Shard:
+        in_order = self.in_order and not reordered and len(active) == len(self.examples)
+        return replace(self, active=self.store.keep(active), in_order=in_order)
+
+    def feature_codes(self, feature: int, rows: pl.DataFrame | None = None) -> pl.Series:
+        """One feature's codes, for all rows or for a selection of the active ones."""
+        count = len(self.examples)
+        codes = self.codes.to_series().slice(feature * count, count)
+        return codes if rows is None or self._is_everything(rows) else codes.gather(rows["row"])
+
+    def stacked_codes(self, features: Sequence[int], rows: pl.DataFrame) -> pl.Series:
+        """Several features' codes for the same rows, one feature after another."""
+        if len(features) == 1 or self._is_everything(rows):
+            return pl.concat([self.feature_codes(feature, rows) for feature in features], rechunk=True)
+        row, count = rows["row"], len(self.examples)
+        return self.codes.to_series().gather(pl.concat([row + f * count for f in features], rechunk=True))
+
+    def codes_of(self, feature: pl.Series, row: pl.Series) -> pl.Series:
+        """For each row, the code of a feature of its own."""
+        return self.codes.to_series().gather(feature * len(self.examples) + row)
+
+    def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
+        return order_key(self.raw[str(feature)].gather(row))
+
+    def values(self, feature: int, coding: Coding, row: pl.Series | None = None) -> pl.Series:
+        """One feature's values in its own dtype."""
+        is_raw = coding.search is Search.BUCKETED
+        held = self.raw[str(feature)] if is_raw else self.feature_codes(feature)
+        held = held if row is None else held.gather(row)
+        return held if is_raw else coding.decode(held)
+
+    def weights(self) -> pl.Series:
+        if WEIGHT in self.examples:
+            return self.examples[WEIGHT]
+        return filled(1.0, len(self.examples), pl.Float64).alias(WEIGHT)
+
+    def class_factors(self, factors: pl.Series | None) -> pl.Series:
+        """Each row's factor, given each class's. A regression has one for all rows."""
+        if factors is None or len(factors) == 1:
+            return filled(1.0 if factors is None else factors[0], len(self.examples), pl.Float64)
+        return factors.gather(self.examples[TARGET])
+
+    def _is_everything(self, rows: pl.DataFrame) -> bool:
+        return self.in_order and len(rows) == len(self.examples)
+
+
+def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> Shard | None:
+    if chunk.rows.is_empty():
+        return None
+    code_dtype = index_dtype(max(coding.width for coding in codings))
+    columns = parallel_map(
+        lambda coding: _codes(chunk, coding, code_dtype), codings, worthwhile=len(chunk.rows) > _WORTH_THREADS
+    )
+    target = chunk.rows[TARGET] if classes is None else _codes(chunk, classes, pl.UInt16()) - 1
+    examples = pl.DataFrame([target.alias(TARGET), *chunk.rows.select(pl.col(f"^{WEIGHT}$"))]).rechunk()
+    raw = [chunk.values(c.column).alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
+    store = chunk.store
+    codes = store.keep(pl.concat(columns, rechunk=True).to_frame())
+    return Shard(
+        codes, store.keep(pl.DataFrame(raw)), store.keep(examples), chunk.position, store, pl.DataFrame()
+    )
+
+
+def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:
+    name = coding.column
+    if name not in chunk.words:
+        return coding.encode(chunk.values(name)).cast(dtype, wrap_numerical=True).alias("code")
+    codes = coding.encode(chunk.distinct(name)).cast(dtype).gather(chunk.rows[name]).alias("code")
+    return codes.fill_null(0) if codes.has_nulls() else codes

@@ -1,0 +1,152 @@
+"""Choosing each frontier node's split: count, score the candidates, take the best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from polars_id3.measures.expressions import ratio
+from polars_id3.measures.impurity import TIE, impurity_of
+from polars_id3.training.coding import Search
+from polars_id3.training.counting import ROWS, Block, count_blocks, merge_blocks
+from polars_id3.training.dataset import Dataset
+from polars_id3.training.holders import Holder
+from polars_id3.training.multiway import multiway_candidates
+from polars_id3.training.options import Settings
+from polars_id3.training.planning import node_ranges, passes
+from polars_id3.training.refining import Buckets, refine, with_edge_cuts
+from polars_id3.training.schema import WEIGHT
+from polars_id3.training.scope import Limits, Scope
+from polars_id3.training.shard import Shard
+from polars_id3.training.subsets import subset_candidates
+from polars_id3.training.thresholds import ThresholdSearch
+from polars_id3.vectors import parallel_map, previous
+
+C45_SLACK = 1e-6
+_C45_BELOW_AVERAGE = 1e-3
+_C45_MANY_VALUES = 0.3
+_WORTH_THREADS = 20_000
+
+_CANDIDATE_SCHEMA = {
+    "node": pl.UInt32,
+    "feature": pl.UInt32,
+    "gain": pl.Float64,
+    "cut": pl.Int64,
+    "information": pl.Float64,
+    "trials": pl.UInt32,
+    "null_with": pl.UInt32,
+    "members": pl.List(pl.UInt32),
+}
+NO_CANDIDATES = pl.DataFrame(schema=_CANDIDATE_SCHEMA)
+
+
+@dataclass(frozen=True)
+class Splitter:
+    data: Dataset
+    settings: Settings
+    limits: Limits
+    features: list[int]
+
+    def choose(self, shards: Holder[Shard], frontier: pl.DataFrame) -> pl.DataFrame:
+        """The best split of each node that has one, in the order of `node`, a position in the frontier."""
+        if self.settings.follows_c45:
+            chosen = [self._by_gain_ratio(best, frontier) for best in self.best_by_feature(shards, frontier)]
+        else:
+            chosen = [
+                _first_best(found, "node") for found in self._candidates(shards, frontier, per_feature=False)
+            ]
+        splits = pl.concat(chosen, rechunk=True)
+        gain = splits["gain"].clip(lower_bound=0.0)
+        if self.data.classes is None:
+            gain = gain * frontier["impurity"].gather(splits["node"])
+        splits = splits.with_columns(gain)
+        return splits.filter(gain >= self.settings.min_gain * (1 - TIE)) if self.settings.min_gain else splits
+
+    def best_by_feature(self, shards: Holder[Shard], frontier: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """Each feature's best split of each node, for one run of nodes after another."""
+        for found in self._candidates(shards, frontier, per_feature=True):
+            pair = pl.col("node").cast(pl.UInt64) * len(self.data.codings) + pl.col("feature")
+            found = found.with_columns(pl.col("trials").sum().over(pair), pair=pair)
+            yield _first_best(found, "pair").drop("pair")
+
+    def _by_gain_ratio(self, best: pl.DataFrame, frontier: pl.DataFrame) -> pl.DataFrame:
+        """C4.5's choice: the highest gain ratio among the features of at least average gain."""
+        codings, trials = self.data.codings, pl.col("trials")
+        many = _C45_MANY_VALUES * self.data.total_weight
+        has_many = pl.Series([coding.feature.nominal and len(coding.values) >= many for coding in codings])
+        counts = has_many if has_many.all() else ~has_many
+        # Naming one threshold among many costs bits, which come off its gain.
+        charge = trials.clip(lower_bound=1).log(2) / frontier["n_samples"].gather(best["node"])
+        net = pl.col("net")
+        valid = best.with_columns(net=pl.col("gain") - charge, counts=counts.gather(best["feature"]))
+        valid = valid.filter((trials == 0) | (net > C45_SLACK))
+        average = pl.when("counts").then(net).mean().over("node")
+        rated = valid.filter(net >= average - _C45_BELOW_AVERAGE).with_columns(
+            ratio=ratio(net, pl.col("information"))
+        )
+        return _first_best(rated.filter(pl.col("ratio") > C45_SLACK), "node", "ratio").select(best.columns)
+
+    def _candidates(
+        self, shards: Holder[Shard], frontier: pl.DataFrame, *, per_feature: bool
+    ) -> Iterator[pl.DataFrame]:
+        for first, count in node_ranges(self.data, frontier):
+            nodes = frontier.slice(first, count)
+            found = [NO_CANDIDATES]
+            for blocks in passes(self.data, self.features, first, count, int(nodes[ROWS].sum())):
+                tables = shards.reduce(partial(count_blocks, blocks), merge_blocks)
+                scored = parallel_map(
+                    partial(self._score, nodes, per_feature),
+                    list(zip(blocks, tables, strict=True)),
+                    worthwhile=sum(map(len, tables)) > _WORTH_THREADS,
+                )
+                found += [located for candidates, _ in scored for located in candidates]
+                if bucketed := [buckets for _, buckets in scored if buckets is not None]:
+                    for block, inner in refine(self.data, shards, bucketed, pl.concat(found, how="diagonal")):
+                        found += [_located(block, candidates) for candidates in inner]
+            yield pl.concat(found, how="diagonal", rechunk=True)
+
+    def _score(
+        self, nodes: pl.DataFrame, per_feature: bool, job: tuple[Block, pl.DataFrame]
+    ) -> tuple[list[pl.DataFrame], Buckets | None]:
+        block, table = job
+        settings, search = self.settings, self.data.codings[block.features[0]].search
+        scope = Scope(
+            block,
+            nodes,
+            impurity_of(settings.criterion),
+            settings.missing,
+            self.limits,
+            is_weighted=WEIGHT in table,
+            is_regression=self.data.classes is None,
+            per_feature=per_feature,
+        )
+        entries, buckets = scope.entries(block.unpack(table)), None
+        if search is Search.NOMINAL:
+            found = (subset_candidates if settings.nominal_split == "subset" else multiway_candidates)(
+                scope, entries
+            )
+        elif search is Search.BUCKETED:
+            entries = with_edge_cuts(self.data, block, entries)
+            thresholds = ThresholdSearch(scope, entries)
+            found, buckets = thresholds.candidates(), Buckets.of(thresholds, entries)
+        else:
+            found = ThresholdSearch(scope, entries).candidates()
+        return [_located(block, candidates) for candidates in found], buckets
+
+
+def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
+    """Name each candidate's node and feature in place of its segment."""
+    segment, *details = candidates.get_columns()
+    feature = pl.Series("feature", block.features, dtype=pl.UInt32).gather(segment // block.nodes)
+    return pl.DataFrame([(segment % block.nodes + block.first_node).alias("node"), feature, *details])
+
+
+def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
+    """Among the scores within a tie of each contest's best: the first feature, then the lowest cut."""
+    near = found.filter(pl.col(score) >= pl.col(score).max().over(contest) - TIE)
+    ordered = near.sort(contest, "feature", "cut", "null_with")
+    contests = ordered[contest].cast(pl.Int64)
+    return ordered.filter(contests != previous(contests, -1))

@@ -1,0 +1,150 @@
+"""Candidates that part a nominal feature's values into two groups, as CART does."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import polars as pl
+
+from polars_id3.training.candidates import candidates, contenders, missingness_candidates
+from polars_id3.training.counting import MASS
+from polars_id3.training.planning import runs_within
+from polars_id3.training.scanning import Scan
+from polars_id3.training.schema import WEIGHT
+from polars_id3.training.scope import Known, Scope, cell_ends, run_index, split_information, sum_runs
+from polars_id3.vectors import filled, positions, previous, run_ends, run_sums, spread
+
+MOST_VALUES_TO_ENUMERATE = 10
+MOST_ORDERINGS = 8
+_SHARE_STEPS = 1 << 38
+_SUMS_AT_ONCE = 1 << 18
+
+
+def subset_candidates(scope: Scope, entries: pl.DataFrame) -> list[pl.DataFrame]:
+    """With two classes or a quantity, the best subset is a cut in one ordering of the values.
+
+    With more classes, few values are searched exhaustively, and many values by one ordering
+    for each of the node's heaviest classes.
+    """
+    if scope.missing == "learned":  # null is one more value
+        known, found = Known(entries, entries.clear(), scope.node_cost, None), []
+    else:
+        known = scope.set_nulls_aside(entries)
+        found = missingness_candidates(scope, known)
+    if scope.block.labels <= 2:
+        return [*found, _best_in_order(scope, known, None, 0)]
+    entries = known.entries
+    segment = entries["segment"]
+    runs = segment.filter(cell_ends(entries)).rle().struct.unnest()
+    values = spread(runs["value"], runs["len"], scope.block.segments, 0)
+    counts = scope.nodes["class_counts"]
+    classes = counts.arr.eval(pl.element() > 0).arr.sum().gather(scope.node)
+    enumerated = (classes > 2) & values.is_between(3, MOST_VALUES_TO_ENUMERATE)
+    heaviest = counts.arr.eval(pl.element().rank("ordinal", descending=True))
+    for rank in range(min(scope.block.labels, MOST_ORDERINGS)):
+        wanted = (
+            ~enumerated & (values > 1)
+            if rank == 0
+            else (classes > max(rank, 2)) & (values > MOST_VALUES_TO_ENUMERATE)
+        )
+        if wanted.any():
+            leading = heaviest.arr.eval(pl.element() == rank + 1).arr.arg_max().gather(scope.node)
+            found.append(
+                _best_in_order(
+                    scope, replace(known, entries=entries.filter(wanted.gather(segment))), leading, rank
+                )
+            )
+    for fewest, most in ((3, 4), (5, 7), (8, MOST_VALUES_TO_ENUMERATE)):
+        chosen = entries.filter((enumerated & values.is_between(fewest, most)).gather(segment))
+        sizes = chosen["segment"].rle().struct.field("len")
+        starts = previous(sizes.cum_sum())
+        for first, count in runs_within(sizes, _SUMS_AT_ONCE >> (most - 3)):
+            part = chosen.slice(starts[first], int(sizes.slice(first, count).sum()))
+            found.append(_best_of_all(scope, replace(known, entries=part)))
+    return found
+
+
+def _best_in_order(scope: Scope, known: Known, leading: pl.Series | None, ordering: int) -> pl.DataFrame:
+    """Scan the values in order of their mean, or of their share of each segment's leading class."""
+    entries = known.entries
+    ends, weight = cell_ends(entries), entries[WEIGHT]
+    if scope.is_regression:
+        mean = entries[MASS] / weight
+        share = (mean / (mean.abs() + 1) + 1) / 2
+    else:
+        is_leading = entries["label"] == (1 if leading is None else leading.gather(entries["segment"]))
+        share = (run_sums(weight * is_leading.cast(pl.Int64), ends) / run_sums(weight, ends)).gather(
+            run_index(ends)
+        )
+    step = (share * _SHARE_STEPS + 0.5).cast(pl.UInt64, wrap_numerical=True)
+    key = entries["segment"].cast(pl.UInt64) * (2 * _SHARE_STEPS) + step
+    ordered = entries.with_columns(key=key).sort("key", maintain_order=True, multithreaded=False)
+    scan = Scan(scope, replace(known, entries=ordered))
+    best = scan.best_cuts().drop("trials", strict=False)
+    first, last = ordered["segment"].search_sorted(best["segment"], side="left"), best["cut"]
+    members = _members(ordered["code"], pl.int_ranges(first, last + 1, eager=True))
+    return best.with_columns(cut=last - first + (ordering << 32), members=members)
+
+
+def _members(codes: pl.Series, spans: pl.Series) -> pl.Series:
+    each = spans.to_frame("at").with_row_index("owner").explode("at")
+    listed = each.select("owner", code=codes.gather(each["at"])).group_by("owner", maintain_order=True)
+    return listed.agg("code")["code"]
+
+
+def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
+    """Score every subset. Subset m holds a segment's i-th value if bit i of m is set."""
+    entries = known.entries
+    ends = cell_ends(entries)
+    run, cell = entries["segment"].rle_id(), run_index(ends)
+    segments = entries["segment"].filter(run_ends(run))
+    place = cell - previous(cell.filter(run_ends(run)) + 1).gather(run)
+    # One slot for each class of each segment.
+    slot_key = run.cast(pl.UInt64) * scope.block.labels + entries["label"]
+    slot_keys = slot_key.unique().sort()
+    slot, slots = slot_keys.search_sorted(slot_key), len(slot_keys)
+    slot_run = (slot_keys // scope.block.labels).cast(pl.UInt32)
+    places = int(place.max()) + 1  # type: ignore[arg-type]
+    table = spread(place * slots + slot, entries[WEIGHT], places * slots, 0)
+    by_value = [table.slice(index * slots, slots) for index in range(places)]
+    left = filled(0, slots, pl.Int64)
+    for amounts in by_value[:-1]:
+        left = pl.concat([left, left + _tile(amounts, len(left) // slots)], rechunk=True)
+    subsets = len(left) // slots
+    right = _tile(sum(by_value[1:], by_value[0]), subsets) - left
+
+    group_ends, segment = _tile(run_ends(slot_run), subsets), _tile(segments, subsets)
+    slot_size = _tile(scope.size.gather(segments).gather(slot_run), subsets)
+    shares = [run_sums(side, group_ends) / scope.size.gather(segment) for side in (left, right)]
+    gain = known.before.gather(segment)
+    for side, share in zip((left, right), shares, strict=True):
+        gain = gain - scope.impurity.cost(share, sum_runs(scope.impurity.term(side / slot_size), group_ends))
+    found = pl.DataFrame({"segment": segment, "gain": gain, "left": shares[0], "right": shares[1]})
+    found = found.with_columns(subset=positions(len(found)) // len(segments))
+    least = scope.least_share.gather(segment).clip(lower_bound=1e-300)
+    found = found.filter(
+        (shares[0] >= least) & (shares[1] >= least) & scope.allows_null_branch(known, segment)
+    )
+    best = found[contenders(found["segment"], found["gain"])]
+    best = best.sort("segment", "subset")
+    best = best[contenders(scope.contest(best["segment"]), best["gain"])]
+
+    values = pl.DataFrame({"segment": entries["segment"], "code": entries["code"], "place": place}).filter(
+        ends
+    )
+    is_member = (pl.col("subset") // pl.lit(2, pl.UInt32).pow(pl.col("place"))) % 2 == 1
+    pairs = (
+        best.with_row_index("owner").join(values, on="segment", maintain_order="left_right").filter(is_member)
+    )
+    aside = [] if known.null_share is None else [known.null_share.gather(best["segment"])]
+    return candidates(
+        best["segment"],
+        best["gain"],
+        best["subset"],
+        information=split_information(best["left"], best["right"], *aside) if scope.per_feature else None,
+        members=pairs.group_by("owner", maintain_order=True).agg("code")["code"],
+    )
+
+
+def _tile(values: pl.Series, times: int) -> pl.Series:
+    return pl.concat([values] * times, rechunk=True)

@@ -1,0 +1,169 @@
+"""What the chunks hold, taken together: their size, their classes and each feature's coding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from polars_id3.errors import ID3Error
+from polars_id3.model.header import Feature
+from polars_id3.training.coding import Coding, Search, ascending_distinct
+from polars_id3.training.holders import Holder
+from polars_id3.training.reading import Chunk
+from polars_id3.training.sampling import quantile_edges, sample_rows
+from polars_id3.training.schema import TARGET, WEIGHT, Roles
+from polars_id3.training.storage import Budget
+from polars_id3.vectors import number, parallel_map
+
+MAX_CLASSES = 10_000
+BUCKETS = 255
+MOST_RANKS = 2048
+"""In a large table, a feature with more distinct values than this is bucketed."""
+
+
+@dataclass(frozen=True)
+class Census:
+    rows: int
+    unlabelled: int
+    weight: float
+    lightest: float
+    whole_weights: bool
+    least_target: float
+    known: dict[str, int]
+    """The rows that are not null, for each text column."""
+    words: dict[str, int]
+    """The lengths of the chunks' word lists, added up."""
+
+
+def take_census(chunks: Holder[Chunk], roles: Roles) -> Census:
+    census = chunks.reduce(partial(_census_of, roles.is_regression), _merge_censuses)
+    if not census.rows:
+        if census.unlabelled:
+            raise ID3Error(
+                f"there are no rows to fit: target {roles.target!r} is null in every row that counts"
+            )
+        suffix = "" if roles.weight is None else f", or weight column {roles.weight!r} is 0 in all of them"
+        raise ID3Error(f"there are no rows to fit: the frame has no rows{suffix}")
+    if not 1e-280 < census.weight < 1e280:
+        raise ID3Error(f"weight column {roles.weight!r} adds up to {census.weight}; scale it nearer to 1")
+    return census
+
+
+def _census_of(is_regression: bool, chunk: Chunk) -> Census:
+    rows = len(chunk.rows)
+    weights = chunk.rows.get_column(WEIGHT, default=None)
+    return Census(
+        rows,
+        chunk.unlabelled,
+        weight=rows if weights is None else number(weights.sum()),
+        lightest=1.0 if weights is None or not rows else number(weights.min()),
+        whole_weights=weights is None or (weights == weights.floor()).all(),
+        least_target=number(chunk.rows[TARGET].min()) if is_regression and rows else math.inf,
+        known={name: chunk.rows[name].count() for name in chunk.words},
+        words={name: len(words) for name, words in chunk.words.items()},
+    )
+
+
+def _merge_censuses(parts: list[Census]) -> Census:
+    return Census(
+        sum(part.rows for part in parts),
+        sum(part.unlabelled for part in parts),
+        sum(part.weight for part in parts),
+        min(part.lightest for part in parts),
+        all(part.whole_weights for part in parts),
+        min(part.least_target for part in parts),
+        {name: sum(part.known[name] for part in parts) for name in parts[0].known},
+        {name: sum(part.words[name] for part in parts) for name in parts[0].words},
+    )
+
+
+def find_classes(chunks: Holder[Chunk], roles: Roles, dtype: pl.DataType) -> Coding:
+    classes = dictionaries(chunks, [TARGET], MAX_CLASSES)[TARGET]
+    if classes is None:
+        mend = "pass task='regression' if it is a quantity" if dtype.is_numeric() else "group its rare values"
+        raise ID3Error(
+            f"target {roles.target!r} has more than {MAX_CLASSES:,} classes; check that it is no identifier, or {mend}"
+        )
+    return Coding(Feature(roles.target, dtype, nominal=True), TARGET, Search.NOMINAL, classes)
+
+
+def find_codings(
+    chunks: Holder[Chunk],
+    features: dict[str, Feature],
+    census: Census,
+    budget: Budget,
+    *,
+    max_bins: int | None,
+    rank_all: bool,
+) -> list[Coding]:
+    """A coding for each feature. The exact search gives the same tree whichever of its two it gets."""
+    nominal = [name for name, feature in features.items() if feature.nominal]
+    ordered = [name for name, feature in features.items() if not feature.nominal]
+    most_ranks = max_bins or MOST_RANKS
+    if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
+        values, edges = dictionaries(chunks, list(features)), {}
+    else:
+        # One bucket's values must fit in a count table.
+        buckets = max_bins or min(max(BUCKETS, 4 * census.rows // budget.entries), 65_535)
+        sample = sample_rows(chunks, ordered, census.rows, buckets)
+        seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
+        few = [name for name in ordered if seen[name] <= most_ranks]
+        too_wide = _beyond_64_bits(chunks, ordered, features) if max_bins is None else []
+        values = dictionaries(chunks, few, most_ranks) | dictionaries(chunks, nominal + too_wide)
+        edges = {name: quantile_edges(sample, name, buckets) for name in ordered if values.get(name) is None}
+
+    def coding(name: str, feature: Feature) -> Coding:
+        if (found := values.get(name)) is not None:
+            return Coding(feature, name, Search.NOMINAL if feature.nominal else Search.RANKED, found)
+        return Coding(feature, name, Search.BINNED if max_bins else Search.BUCKETED, edges[name])
+
+    return [coding(name, feature) for name, feature in features.items()]
+
+
+def dictionaries(
+    chunks: Holder[Chunk], names: Sequence[str], most: float = math.inf
+) -> dict[str, pl.Series | None]:
+    """Each column's distinct values in order, or None if there are more than `most`."""
+    if not names:
+        return {}
+    return dict(
+        zip(names, chunks.reduce(partial(_distinct, names, most), partial(_union, most)), strict=True)
+    )
+
+
+def _distinct(names: Sequence[str], most: float, chunk: Chunk) -> list[pl.Series | None]:
+    def distinct(name: str) -> pl.Series | None:
+        values = chunk.distinct(name)
+        return ascending_distinct(values) if len(values) <= most else None
+
+    return parallel_map(distinct, names, worthwhile=len(chunk.rows) > 10_000)
+
+
+def _union(most: float, parts: list[list[pl.Series | None]]) -> list[pl.Series | None]:
+    def union(found: Sequence[pl.Series | None]) -> pl.Series | None:
+        present = [values for values in found if values is not None]
+        if len(present) < len(found):
+            return None
+        merged = ascending_distinct(pl.concat(present).unique())
+        return merged if len(merged) <= most else None
+
+    return [union(found) for found in zip(*parts, strict=True)]
+
+
+def _beyond_64_bits(chunks: Holder[Chunk], names: list[str], features: dict[str, Feature]) -> list[str]:
+    """The columns that have no `order_key`, and so can't be bucketed."""
+    wide = [name for name in names if features[name].dtype in (pl.Decimal, pl.Int128, pl.UInt128)]
+    if not wide:
+        return []
+    return sorted(chunks.reduce(partial(_overflowing, wide), lambda found: set.union(*found)))
+
+
+def _overflowing(names: list[str], chunk: Chunk) -> set[str]:
+    def overflows(values: pl.Series) -> bool:
+        return values.to_physical().cast(pl.Int64, strict=False).null_count() > values.null_count()
+
+    return {name for name in names if overflows(chunk.rows[name])}

@@ -1,0 +1,296 @@
+"""The fitted tree. Every method reads the node table, and nothing else."""
+
+from __future__ import annotations
+
+import copy
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from polars_id3.errors import check_number, plain
+from polars_id3.export import dot, mermaid, page, rules, sql, text
+from polars_id3.export.sketch import sketch
+from polars_id3.model import format, pruning
+from polars_id3.model.evaluation import pruned_on
+from polars_id3.model.prediction import Predictor, Unseen
+from polars_id3.model.shape import cut_at
+from polars_id3.model.table import NodeTable
+from polars_id3.sources import Frame
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_NODES_IN_A_DRAWING = 60
+_NODES_IN_A_PAGE = 3000
+_NODES_IN_A_NOTEBOOK = 500
+
+
+class Tree:
+    """A fitted decision tree: immutable, picklable, and equal to any other with the same nodes.
+
+    Get one from `fit`, `load` or `Tree.from_arrow`.
+
+    Examples
+    --------
+    >>> frame = pl.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+    >>> tree = frame.id3.fit(target="play")
+    >>> print(tree)
+    id3 tree for play: 2 leaves, depth 1, 3 rows
+    sky = rain: no (1)
+    sky = sun: yes (2)
+    >>> Tree.from_arrow(tree.to_arrow()) == tree
+    True
+    """
+
+    _table: NodeTable
+
+    def __init__(self, table: NodeTable) -> None:
+        object.__setattr__(self, "_table", table)
+
+    @property
+    def target(self) -> str:
+        """The name of the column that the tree predicts."""
+        return self._table.header.target
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that the fit could split on. Prediction needs only those that it did."""
+        return [feature.name for feature in self._table.header.features]
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes in sorted order, as in `class_counts`; empty for regression."""
+        return [] if self._table.header.is_regression else self._table.header.classes.to_list()
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self._table.nodes["is_leaf"].sum())
+
+    @property
+    def depth(self) -> int:
+        """The most tests on any path; 0 for a single leaf."""
+        return int(self._table.nodes["depth"][-1])
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The columns that the fit left out, each with the reason."""
+        return dict(self._table.notes.skipped)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How the tree was grown and pruned, including what `"auto"` or `"cv"` chose."""
+        return copy.deepcopy(self._table.notes.settings)
+
+    def importances(self) -> pl.DataFrame:
+        """Each `feature`'s share of the weighted gain (`importance`) and its number of `splits`, best first."""
+        return rules.importances(self._table)
+
+    @property
+    def nodes(self) -> pl.DataFrame:
+        """The node table: a row for each node, in breadth-first order."""
+        return self._frame.clone()
+
+    def to_arrow(self) -> pa.Table:
+        """The node table, for pyarrow."""
+        return self._frame.to_arrow()
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    @classmethod
+    def from_arrow(cls, table: Any) -> Tree:
+        """Check a node table, from any library that speaks Arrow, and make a tree of it."""
+        return cls(format.from_arrow(table))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the node table as one parquet file. A failed save leaves an older file whole."""
+        format.save(self._frame, path)
+
+    def predict_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
+        """An expression for the prediction, named `prediction`.
+
+        Parameters
+        ----------
+        unseen
+            For a value with no branch: `"stop"` at that node and take its prediction, or `"raise"`.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"age": [20, 30, 60], "buys": [True, True, False]})
+        >>> tree = frame.id3.fit(target="buys")
+        >>> frame.filter(tree.predict_expr())["age"].to_list()
+        [20, 30]
+        """
+        return self._predictor.predict_expr(unseen).alias("prediction")
+
+    def proba_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
+        """An expression for a struct named `probability`, with a Float64 field for each class."""
+        return self._predictor.proba_expr(unseen).alias("probability")
+
+    def node_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
+        """An expression for `node_id`: the last node that the whole of a row reaches."""
+        return self._predictor.node_expr(unseen).alias("node_id")
+
+    def prune(
+        self,
+        *,
+        max_depth: int | None = None,
+        ccp_alpha: float | None = None,
+        validation: Frame | None = None,
+        weight: str | None = None,
+        merge_leaves: bool | None = None,
+    ) -> Tree:
+        """A smaller tree. The prunings asked for apply in the order below.
+
+        Parameters
+        ----------
+        max_depth
+            Make leaves of the nodes at this depth.
+        ccp_alpha
+            Drop the splits that lower the impurity by no more than this for each leaf they add.
+        validation
+            Drop the subtrees that do no better than a leaf on these labelled rows.
+        weight
+            The column of row weights in `validation`.
+        merge_leaves
+            Drop the subtrees that predict one thing throughout. The default, if nothing else is asked.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"x": [1, 2, 3, 4], "y": ["a", "b", "a", "b"]})
+        >>> frame.id3.fit(target="y").prune(max_depth=1).n_leaves
+        2
+        """
+        check_number("max_depth", max_depth, 0, whole=True)
+        check_number("ccp_alpha", ccp_alpha, 0)
+        asked = {
+            "max_depth": max_depth,
+            "ccp_alpha": ccp_alpha,
+            "validation": None if validation is None else True,
+        }
+        asked = {name: plain(value) for name, value in asked.items() if value is not None}
+        nodes, notes = self._table.nodes, self._table.notes
+        if max_depth is not None:
+            nodes = cut_at(nodes, nodes["depth"] >= max_depth)
+        if ccp_alpha is not None:
+            nodes = pruning.by_cost_complexity(nodes, ccp_alpha)
+        if validation is not None:
+            nodes = pruned_on(replace(self._table, nodes=nodes), validation, weight).nodes
+        if merge_leaves or (merge_leaves is None and not asked):
+            nodes, asked = pruning.merged(nodes), asked | {"merge_leaves": True}
+        settings = notes.settings | {"pruned_afterwards": asked}
+        return Tree(NodeTable(nodes, self._table.header, replace(notes, settings=settings)))
+
+    def cost_complexity_path(self) -> pl.DataFrame:
+        """The trees that `prune(ccp_alpha=...)` gives, largest first: `ccp_alpha`, `impurity`, `n_leaves`."""
+        return pruning.cost_complexity_path(self._table.nodes)
+
+    def rules(self) -> pl.DataFrame:
+        """A row for each leaf: its `rule`, `conditions`, `prediction`, `support`, `coverage` and `confidence`.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"age": [20, 40, 50], "y": ["a", "b", "a"]})
+        >>> frame.id3.fit(target="y").rules()["rule"].to_list()
+        ['age <= 30', '30 < age <= 45', 'age > 45']
+        """
+        return rules.rules(self._table)
+
+    def to_text(self, *, max_depth: int | None = None) -> str:
+        """The indented text that `print` shows, down to a depth."""
+        check_number("max_depth", max_depth, 0, whole=True)
+        return text.to_text(self._table, max_depth)
+
+    def to_dict(self) -> Any:
+        """The textbook's `{feature: {value: subtree or class}}`. A single leaf gives just its class."""
+        return text.to_dict(self._table)
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """One SQL expression that gives the prediction, or an error if the dialect can't express it.
+
+        Parameters
+        ----------
+        dialect
+            `"duckdb"`, `"sqlite"`, `"postgres"`, `"spark"`, `"bigquery"` or `"snowflake"`.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> print(frame.id3.fit(target="play").to_sql())
+        CASE
+          WHEN "sky" = 'rain' THEN 'no'
+          WHEN "sky" = 'sun' THEN 'yes'
+          ELSE 'yes'
+        END
+        """
+        return sql.to_sql(self._table, dialect)
+
+    def to_dot(self, *, max_depth: int | None = None, max_branches: int | None = 12) -> str:
+        """The tree for Graphviz. What is cut off is marked.
+
+        Parameters
+        ----------
+        max_depth
+            The deepest level to show. By default, as many as can be read.
+        max_branches
+            The most branches to show under a node, the heaviest first; None for all.
+        """
+        return dot.to_dot(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING))
+
+    def to_mermaid(self, *, max_depth: int | None = None, max_branches: int | None = 12) -> str:
+        """The tree as a Mermaid flowchart, cut as by `to_dot`."""
+        return mermaid.to_mermaid(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING))
+
+    def to_html(self, *, max_depth: int | None = None, max_branches: int | None = 50) -> str:
+        """One self-contained page with collapsible branches, cut as by `to_dot`."""
+        return page.to_html(sketch(self._table, max_depth, max_branches, _NODES_IN_A_PAGE))
+
+    def plot(
+        self, path: str | os.PathLike[str], *, max_depth: int | None = None, max_branches: int | None = 12
+    ) -> Path:
+        """Draw the tree to an `.svg`, `.png` or `.pdf` file through Graphviz, cut as by `to_dot`."""
+        return dot.plot(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING), path)
+
+    def _repr_html_(self) -> str:
+        return page.to_fragment(sketch(self._table, None, 20, _NODES_IN_A_NOTEBOOK))
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        return f"<{text.summary(self._table)}>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return self._table.header == other._table.header and self._table.nodes.equals(other._table.nodes)
+
+    def __hash__(self) -> int:
+        return hash((self.target, len(self._table.nodes), self._table.nodes["n_samples"][0]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree.from_arrow, (self.to_arrow(),)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Tree is immutable; prune returns a new one")
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        return format.to_frame(self._table)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._table)
+
+    @cached_property
+    def _explanations(self) -> pl.Series:
+        return rules.explanations(self._table)
+
+
+def load(path: str | os.PathLike[str]) -> Tree:
+    """Open a tree that `Tree.save` wrote. The file is checked in full, and no code in it is run."""
+    return Tree(format.load(path))
