@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 import polars as pl
 
 from polars_id3 import api
-from polars_id3.errors import ID3Error, require
+from polars_id3.errors import ID3Error, check_number, require
 
 require("sklearn", "sklearn")
 
 import numpy as np  # noqa: E402
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.class_weight import compute_sample_weight  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     check_array,
@@ -41,6 +42,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         max_leaves: int | None = None,
         min_samples_split: float | None = None,
         min_samples_leaf: float | None = None,
+        min_weight_fraction_leaf: float = 0.0,
         min_gain: float | None = None,
         confidence: float | None = None,
         ccp_alpha: float | None = None,
@@ -58,6 +60,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         self.max_leaves = max_leaves
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.min_gain = min_gain
         self.confidence = confidence
         self.ccp_alpha = ccp_alpha
@@ -88,6 +91,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             options["nominal"] = [
                 frame.columns[c] if isinstance(c, int | np.integer) else c for c in self.nominal
             ]
+        weights = np.ones(len(y))
         if sample_weight is not None:
             weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
             if weights.shape != y.shape:
@@ -96,6 +100,11 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
                 raise ID3Error("sample_weight is zero for every row")
             options["weight"] = _unused("sample_weight", frame)
             frame = frame.with_columns(pl.Series(options["weight"], weights))
+        check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
+        if fraction := options.pop("min_weight_fraction_leaf"):
+            if isinstance(self.class_weight, dict):  # "balanced" keeps the total as it is
+                weights = weights * compute_sample_weight(self.class_weight, y)
+            options["min_samples_leaf"] = max(fraction * weights.sum(), self.min_samples_leaf or 0)
         self.tree_ = api.fit(frame, target, **options)
         return self
 

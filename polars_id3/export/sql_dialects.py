@@ -44,6 +44,8 @@ class Sql(Language):
         is_awkward = self.dialect == "bigquery" and any(character in name for character in "`\\\n\r.")
         if "\0" in name or is_awkward or (not name and self.dialect != "sqlite"):
             raise self.refusal(f"no column there can be named {name!r}; rename it before the fit")
+        if self.dialect == "sqlite":  # it reads an unknown name in double quotes as a string
+            return "`" + name.replace("`", "``") + "`"
         return str(self._writer.sql(self._exp.to_identifier(name, quoted=True)))
 
     def subject(self, feature: Feature) -> str:
@@ -130,8 +132,8 @@ class Sql(Language):
         ):
             raise self.refusal(f"it has no type for {dtype}; turn that column into a number before the fit")
         if isinstance(dtype, pl.Duration):
-            micros = values.to_physical().cast(pl.Int128) * 10**6 // dtypes.TICKS_PER_SECOND[dtype.time_unit]
-            return "CAST('" + micros.cast(pl.String) + " microseconds' AS INTERVAL)"
+            micros = (n * 10**6 // dtypes.TICKS_PER_SECOND[dtype.time_unit] for n in values.to_physical())
+            return pl.Series([f"CAST('{n} microseconds' AS INTERVAL)" for n in micros], dtype=pl.String)
         if dtypes.show(values).str.ends_with("from 1970").any():
             raise self.refusal("a date is outside the years 1 to 9999")
         in_nanoseconds = dtype == pl.Time or getattr(dtype, "time_unit", None) == "ns"

@@ -91,7 +91,7 @@ def labelled(predictor: Predictor, frame: Frame, weight: str | None) -> Iterator
     columns = [
         dtypes.column(header.target).cast(read_as).alias("target"),
         (pl.lit(1.0) if weight is None else dtypes.column(weight).cast(pl.Float64)).alias("weight"),
-        *(values.alias(str(index)) for index, values in enumerate(predictor.inputs())),
+        *predictor.inputs(),
     ]
     is_empty = True
     for batch in batches(frame, columns, max(1024, _BATCH_CELLS // (len(columns) + len(header.classes)))):

@@ -70,7 +70,8 @@ class Predictor:
 
     def inputs(self) -> list[pl.Expr]:
         """The tested columns. A tree that tests none takes any column, to learn the number of rows."""
-        return [dtypes.column(name) for name in self.names] or [pl.nth(0)]
+        columns = [dtypes.column(name) for name in self.names] or [pl.nth(0)]
+        return [values.alias(str(index)) for index, values in enumerate(columns)]
 
     @cached_property
     def _outcomes(self) -> pl.Series:

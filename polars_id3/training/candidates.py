@@ -12,7 +12,6 @@ from typing import Any
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
-from polars_id3.training.coding import BELOW_ALL
 from polars_id3.training.scope import Known, Scope, split_information
 from polars_id3.vectors import filled, positions
 
@@ -33,8 +32,8 @@ def contenders(contest: pl.Series, gain: pl.Series) -> pl.Series:
     ]
 
 
-def candidates(segment: pl.Series, gain: pl.Series, cut: pl.Series | int, **details: Any) -> pl.DataFrame:
-    cuts = filled(cut, len(gain), pl.Int64) if isinstance(cut, int) else cut.cast(pl.Int64)
+def candidates(segment: pl.Series, gain: pl.Series, cut: pl.Series | int | None, **details: Any) -> pl.DataFrame:
+    cuts = cut.cast(pl.Int64) if isinstance(cut, pl.Series) else filled(cut, len(gain), pl.Int64)
     present = {name: values for name, values in details.items() if values is not None}
     return pl.DataFrame({"segment": segment, "gain": gain, "cut": cuts, **present})
 
@@ -48,7 +47,7 @@ def missingness_candidates(scope: Scope, known: Known) -> list[pl.DataFrame]:
     found = candidates(
         segment,
         known.before.gather(segment) - known.undivided["cost"],
-        BELOW_ALL,
+        None,
         information=split_information(share, null_share) if scope.per_feature else None,
     )
     return [found.filter((share >= least) & (null_share >= least))]

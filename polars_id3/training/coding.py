@@ -12,8 +12,7 @@ from polars_id3.dtypes import sortable
 from polars_id3.model.header import Feature
 from polars_id3.vectors import filled
 
-BELOW_ALL = -(1 << 63)
-"""The cut that no value is under: it parts the known values from the nulls."""
+_LEAST_KEY = -(1 << 63)
 
 
 class Search(Enum):
@@ -34,7 +33,7 @@ class Coding:
     """Code 0 is null. Code i is `values[i - 1]`, or the bucket that ends there.
 
     A cut is an Int64: the last code on its left or, for a bucketed feature, the `order_key`
-    of the last value on its left.
+    of the last value on its left. A null cut has no value on its left, and only sets the nulls apart.
     """
 
     feature: Feature
@@ -49,7 +48,7 @@ class Coding:
     @cached_property
     def edge_keys(self) -> pl.Series:
         """The cut at the end of each bucket."""
-        first, last = filled(BELOW_ALL, 1, pl.Int64), filled(-BELOW_ALL - 1, 1, pl.Int64)
+        first, last = filled(_LEAST_KEY, 1, pl.Int64), filled(-_LEAST_KEY - 1, 1, pl.Int64)
         return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
 
     def encode(self, values: pl.Series) -> pl.Series:
@@ -58,11 +57,10 @@ class Coding:
         return codes * values.is_not_null().cast(pl.UInt32) if values.has_nulls() else codes
 
     def decode(self, codes: pl.Series) -> pl.Series:
-        """Each code's value. A bucket's is its edge, or the greatest of the dtype for the last."""
+        """Each code's value. A bucket's is its edge, or for the last the greatest value there is."""
         table = self.values.clear(1).append(self.values)
         if self.search is Search.BINNED:
-            top = pl.select(pl.lit(self.values.to_physical()).upper_bound()).to_series()
-            table = table.append(from_physical(top, self.values.dtype))
+            table = table.append(_greatest(self.values.dtype))
         return table.gather(codes)
 
     def value_at(self, cuts: pl.Series) -> pl.Series:
@@ -83,6 +81,14 @@ class Coding:
         return midpoint(self.value_at(low), self.value_at(high))
 
 
+def _greatest(dtype: pl.DataType) -> pl.Series:
+    if isinstance(dtype, pl.Decimal):
+        return from_physical(pl.Series(["9" * (dtype.precision or 38)]), dtype)
+    if dtype == pl.Time:
+        return pl.Series([86_400 * 10**9 - 1]).cast(dtype)
+    return pl.Series([0]).cast(dtype).to_physical().upper_bound().cast(dtype)
+
+
 def ascending_distinct(values: pl.Series) -> pl.Series:
     distinct = values.drop_nulls().sort().unique(maintain_order=True)
     if not distinct.dtype.is_float():
@@ -97,7 +103,7 @@ def order_key(values: pl.Series) -> pl.Series:
     if physical.dtype.is_float():
         return _mirror_negatives(physical.cast(pl.Float64).reinterpret(dtype=pl.Int64))
     if physical.dtype == pl.UInt64:
-        return physical.reinterpret(dtype=pl.Int64) ^ BELOW_ALL
+        return physical.reinterpret(dtype=pl.Int64) ^ _LEAST_KEY
     return physical.cast(pl.Int64)
 
 
@@ -105,13 +111,13 @@ def from_order_key(keys: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype.is_float():
         return _mirror_negatives(keys).reinterpret(dtype=pl.Float64).cast(dtype)
     return (
-        (keys ^ BELOW_ALL).reinterpret(dtype=pl.UInt64) if dtype == pl.UInt64 else from_physical(keys, dtype)
+        (keys ^ _LEAST_KEY).reinterpret(dtype=pl.UInt64) if dtype == pl.UInt64 else from_physical(keys, dtype)
     )
 
 
 def _mirror_negatives(bits: pl.Series) -> pl.Series:
     """Turn a float's sign and magnitude into two's complement, or back."""
-    return (BELOW_ALL - bits).zip_with(bits < 0, bits)
+    return (_LEAST_KEY - bits).zip_with(bits < 0, bits)
 
 
 def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -122,12 +128,12 @@ def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
     """A value t with low <= t < high, halfway between them where the dtype can hold that."""
+    pair, a, b = pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()}), pl.col("low"), pl.col("high")
     if not low.dtype.is_float():
-        a, b = low.to_physical(), high.to_physical()
-        return from_physical(a // 2 + b // 2 + (a % 2 + b % 2) // 2, low.dtype)
-    a, b = pl.col("low"), pl.col("high")
+        halfway = pair.select(a // 2 + b // 2 + (a % 2 + b % 2) // 2).to_series()
+        return from_physical(halfway, low.dtype)
     exact = a.cast(pl.Float64) / 2 + b.cast(pl.Float64) / 2
     # 0.3815 reads better than 0.38150000000000006, and parts the same values.
     choices = [exact.round_sig_figs(15).cast(low.dtype), exact.cast(low.dtype)]
     usable = [pl.when((a <= choice) & (choice < b)).then(choice) for choice in choices]
-    return pl.DataFrame({"low": low, "high": high}).select(pl.coalesce(*usable, a)).to_series()
+    return pair.select(pl.coalesce(*usable, a)).to_series()

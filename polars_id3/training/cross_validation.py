@@ -81,7 +81,8 @@ def _dealt(parts: list[pl.DataFrame], roles: Roles, folds: int, seed: int) -> It
     """Shuffle each part's rows, order them by class and deal them out, so that folds are stratified."""
     dealt = 0
     for part in parts:
-        target = dtypes.nan_as_null(part[roles.target].cast(dtypes.value_dtype(part[roles.target].dtype)))
+        target = part[roles.target].alias("target")
+        target = dtypes.nan_as_null(target.cast(dtypes.value_dtype(target.dtype)))
         stratum = target.is_null() if roles.is_regression else target
         order = pl.arg_sort_by("stratum", pl.int_range(pl.len()).shuffle(seed), nulls_last=True)
         yield stratum.to_frame("stratum").select(

@@ -111,7 +111,8 @@ class Descent:
         step = TakeBranch(
             spread(node, feature, count),
             spread(node, first_branch, count, 0),
-            spread(node.filter(is_ordered), splits["cut"].filter(is_ordered), count),
+            spread(node, is_ordered, count),
+            spread(node, splits["cut"], count, 0),
             bucketed=[index for index, search in searches.items() if search is Search.BUCKETED],
             keeps_values=any(search in (Search.RANKED, Search.BUCKETED) for search in searches.values()),
         )

@@ -11,7 +11,7 @@ from polars_id3.measures.impurity import majority
 from polars_id3.model.header import Header, Notes
 from polars_id3.model.table import ABOVE, AT_MOST, IN, NOT_NULL, NULL, NodeTable, node_schema
 from polars_id3.training.candidates import LEFT
-from polars_id3.training.coding import BELOW_ALL, Coding, Search, ascending_distinct
+from polars_id3.training.coding import Coding, Search, ascending_distinct
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.options import Settings
 from polars_id3.training.shard import Shard
@@ -22,7 +22,7 @@ def place_thresholds(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> 
     """Give each ordered split its `threshold`, and move its `cut` there so that any row can be sent down."""
     threshold, cut = filled(None, len(nodes), pl.String), nodes["cut"].clone()
     is_ordered = pl.Series([not coding.feature.nominal for coding in data.codings]).gather(nodes["feature"])
-    splits = nodes.select("node_id", "feature", "low", "high").filter(is_ordered & (cut != BELOW_ALL))
+    splits = nodes.select("node_id", "feature", "low", "high").filter(is_ordered & cut.is_not_null())
     groups = {index: group for (index,), group in splits.partition_by("feature", as_dict=True).items()}
     values = {
         index: data.codings[index].threshold_between(group["low"], group["high"])

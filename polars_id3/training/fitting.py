@@ -23,8 +23,8 @@ from polars_id3.training.progress import Progress
 from polars_id3.training.schema import as_partitions, assign_roles
 from polars_id3.training.selecting import CONFIDENCES, best_trial, try_prunings
 
-# The ways of growing that "auto" tries, as overrides of the cart preset.
-_AUTO_GROWERS = ({"criterion": "gain_ratio"}, {"criterion": "gain"}, {"criterion": "gini"})
+# The ways of growing that "auto" tries: a preset, and what to change in it.
+_AUTO_GROWERS = (("cart", {"criterion": "gain_ratio"}), ("cart", {"criterion": "gain"}), ("cart", {}), ("c45", {}))
 
 
 def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, Any]) -> NodeTable:
@@ -34,7 +34,7 @@ def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, 
     algorithm = options.get("algorithm", "id3")
     if algorithm == "auto":
         growers = list(
-            dict.fromkeys(settings_for(options, "cart", prune="cv", **way) for way in _AUTO_GROWERS)
+            dict.fromkeys(settings_for(options, name, prune="cv", **way) for name, way in _AUTO_GROWERS)
         )
     else:
         growers = [settings_for(options, algorithm)]

@@ -12,7 +12,6 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
 from polars_id3.measures.expressions import bits_per_unit, ratio
 from polars_id3.sources import Frame
-from polars_id3.training.coding import BELOW_ALL
 from polars_id3.training.dataset import open_dataset
 from polars_id3.training.descent import Descent
 from polars_id3.training.options import checked, settings_for
@@ -38,7 +37,7 @@ def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, given
         figures = figures.with_columns(pl.col("entropy", "conditional_entropy", "gain") / bits)
         return (
             figures.select(*own)
-            .hstack([values.cast(source[values.name]) for values in groups])
+            .hstack([values.cast(source[name]).alias(name) for name, values in zip(by, groups, strict=True)])
             .select(map(dtypes.column, schema))
         )
 
@@ -81,7 +80,7 @@ def _enter_groups(descent: Descent, groups: int) -> list[pl.Series]:
         links = descent.divide(splits)[1].sort("child")
         keys = [
             *(values.gather(links["node"]) for values in keys),
-            coding.decode(links["branch"]).alias(coding.feature.name),
+            coding.decode(links["branch"]),
         ]
     descent.enter(filled(True, len(descent.level), pl.Boolean))
     return keys
@@ -89,7 +88,7 @@ def _enter_groups(descent: Descent, groups: int) -> list[pl.Series]:
 
 def _with_thresholds(descent: Descent, best: pl.DataFrame) -> pl.DataFrame:
     number, text = filled(None, len(best), pl.Float64), filled(None, len(best), pl.String)
-    cuts = best.with_row_index("at").filter(pl.col("cut") != BELOW_ALL)
+    cuts = best.with_row_index("at").drop_nulls("cut")
     for (index,), splits in cuts.partition_by("feature", as_dict=True).items():
         coding = descent.data.codings[index]
         if not coding.feature.nominal:

@@ -133,7 +133,7 @@ def settings_for(options: Mapping[str, Any], preset: str, **overrides: Any) -> S
             chosen["prune"] = None
         if preset == "c45":
             chosen.setdefault("min_samples_leaf", 2)
-    chosen |= {"prune": pruning for name, pruning in _PRUNING_OF.items() if name in options}
+    chosen["prune"] = next((way for name, way in _PRUNING_OF.items() if name in options), chosen["prune"])
     return Settings(**chosen | {name: options[name] for name in Settings.__annotations__ if name in options})
 
 

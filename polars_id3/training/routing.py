@@ -53,8 +53,8 @@ class TakeBranch:
     feature: pl.Series
     """Null for a node that does not split."""
     first_branch: pl.Series
+    is_ordered: pl.Series
     cut: pl.Series
-    """Null where each code has a branch of its own."""
     bucketed: Sequence[int]
     keeps_values: bool
 
@@ -66,15 +66,15 @@ class TakeBranch:
         feature = self.feature.fill_null(0).gather(node)
         code = shard.codes_of(feature, row)
         branch, extra = code, []
-        if self.cut.count():
+        if self.is_ordered.any():
             value = code.cast(pl.Int64)
             for index in self.bucketed:
                 at = positions(len(row)).filter((feature == index) & (code != 0))
                 value.scatter(at, shard.order_keys(index, row.gather(at)))
-            is_right = (value > self.cut.fill_null(0).gather(node)).cast(code.dtype)
+            is_right = (value > self.cut.gather(node)).fill_null(True).cast(code.dtype)
             side = (is_right * (RIGHT - LEFT) + LEFT) * (code != 0).cast(code.dtype)
             branch = (
-                side.zip_with(self.cut.is_not_null().gather(node), code) if self.cut.has_nulls() else side
+                side if self.is_ordered.all() else side.zip_with(self.is_ordered.gather(node), code)
             )
             extra = [value.alias("value")] if self.keeps_values else []
         branch = (self.first_branch.gather(node) + branch).alias("branch")

@@ -100,7 +100,9 @@ def best_trial(trials: Sequence[Trial], data: Dataset) -> Trial:
     near = [trial for trial in trials if trial.loss <= least + _NEAR_TIE * error + 1e-12 * worst]
     fewest = min(trial.leaves for trial in near)
     alike = [trial for trial in near if trial.leaves == fewest]
-    return alike[len(alike) // 2] if alike[0].settings.criterion == alike[-1].settings.criterion else alike[0]
+    # Several strengths may prune the folds' trees alike. The middle one is the safest for the whole.
+    same_way = [t for t in alike if replace(t.settings, ccp_alpha=alike[0].settings.ccp_alpha) == alike[0].settings]
+    return same_way[len(same_way) // 2]
 
 
 def _grid(alphas: pl.Series) -> list[float]:

@@ -1,0 +1,193 @@
+"""The node table and the model file, which is untrusted input."""
+
+import json
+import pickle
+import random
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+import polars_id3 as id3
+from tests.tables import PRESETS, predictions, random_table, textbook
+
+SAVED = Path(__file__).parent / "models"
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return random_table(0, 60, nulls=0.1)
+
+
+@pytest.fixture(scope="module")
+def tree(frame):
+    return frame.id3.fit("y", algorithm="cart")
+
+
+def test_the_fixed_columns():
+    table = textbook("weather").id3.fit("play").to_arrow()
+    names = "node_id parent_id depth is_leaf feature prediction n_samples class_counts impurity gain".split()
+    assert table.column_names[:10] == names
+    root, leaf = table.select(names).slice(0, 2).to_pylist()
+    assert list(root.values()) == [0, None, 0, False, "outlook", "yes", 14, [5, 9], *map(pytest.approx, (0.940286, 0.2467498))]
+    assert list(leaf.values()) == [1, 0, 1, True, None, "yes", 4, [0, 4], 0, None]
+
+
+@pytest.mark.parametrize("algorithm", PRESETS)
+@pytest.mark.parametrize("classes", [0, 3])
+def test_round_trips(algorithm, classes, tmp_path):
+    frame = random_table(1, classes=classes, nulls=0.1)
+    tree = frame.id3.fit("y", algorithm=algorithm, task="classification" if classes else "regression")
+    tree.save(tmp_path / "[a]*.parquet")
+    for copy in (
+        id3.load(tmp_path / "[a]*.parquet"),
+        id3.Tree.from_arrow(pl.from_arrow(tree.to_arrow()).to_arrow()),
+        id3.Tree.from_arrow(duckdb.sql("SELECT * FROM tree ORDER BY node_id DESC")),
+        pickle.loads(pickle.dumps(tree)),
+    ):
+        assert (copy, hash(copy), copy.settings) == (tree, hash(tree), tree.settings)
+        assert copy.to_arrow().equals(tree.to_arrow())
+    assert tree != tree.prune(max_depth=0)
+
+
+def test_a_tree_is_immutable(tree):
+    with pytest.raises(AttributeError):
+        tree.depth = 3
+    nodes = tree.nodes
+    nodes[0, "n_samples"] = -1
+    assert tree.nodes["n_samples"][0] == 60
+
+
+@pytest.mark.parametrize("name", [*PRESETS, "auto", "regression"])
+def test_format_1_opens(name):
+    tree, rows = id3.load(SAVED / f"format1-{name}.parquet"), pl.read_parquet(SAVED / "format1-rows.parquet")
+    assert predictions(rows, tree) == pytest.approx(rows[name].to_list())
+    assert tree.nodes.equals(pl.read_parquet(SAVED / f"format1-{name}.parquet"))
+
+
+def edited(tree, column, row, value):
+    nodes = tree.nodes
+    values = nodes[column].to_list()
+    values[row] = value
+    return nodes.with_columns(pl.Series(column, values, dtype=nodes[column].dtype))
+
+
+@pytest.mark.parametrize(
+    ("column", "row", "value", "message"),
+    [
+        ("parent_id", 1, 3, "cycle"),
+        ("parent_id", 1, 1, "cycle"),
+        ("parent_id", 0, 2, "one root"),
+        ("parent_id", 2, None, "one root"),
+        ("parent_id", 2, 999, "parent is lost"),
+        ("format_version", 0, 2, "version 2, newer"),
+        ("depth", 3, 9, "depth"),
+        ("model", 0, "[" * 100_000, "model"),
+        ("feature", 0, "other", "feature"),
+        ("class_counts", 1, [1.0], "class_counts"),
+        ("n_samples", 1, float("nan"), "n_samples"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_broken_table_says_why(tree, column, row, value, message, tmp_path):
+    edited(tree, column, row, value).write_parquet(tmp_path / "broken")
+    with pytest.raises(id3.ID3Error, match=f"broken.*{message}"):
+        id3.load(tmp_path / "broken")
+
+
+def test_files_that_hold_no_tree(tree, frame, tmp_path):
+    path = tmp_path / "tree"
+    with pytest.raises(id3.ID3Error, match="No such file"):
+        id3.load(path)
+    tree.save(path)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(id3.ID3Error, match="cut short"):
+        id3.load(path)
+    frame.write_parquet(path)
+    with pytest.raises(id3.ID3Error, match="lacks the columns"):
+        id3.load(path)
+    for nodes in (tree.nodes.head(-1), tree.nodes.slice(1), tree.nodes.clear(), [1]):
+        with pytest.raises(id3.ID3Error):
+            id3.Tree.from_arrow(nodes)
+
+
+def mutated(tree, draw):
+    nodes = tree.nodes
+    column, row = draw.choice(nodes.columns), draw.randrange(len(nodes))
+    dtype = nodes[column].dtype
+    if column in ("model", "notes"):
+        described = inner = json.loads(nodes[column][0])
+        while True:
+            key = draw.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
+            if not inner[key] or not isinstance(inner[key], dict | list) or draw.random() < 0.2:
+                break
+            inner = inner[key]
+        odd = [None, -1, True, "", "\ud800", "x0", "Date", "Binary", "Int8", "Enum", "fractional", [], {}, [[]]]
+        inner[key] = draw.choice([*odd, ["Decimal", 99, 2], ["Datetime", "us", "Mars"], ["Enum", ["a"]], ["Boolean"]])
+        return edited(tree, column, 0, json.dumps(described))
+    if (kind := draw.random()) < 0.15:
+        return draw.choice([nodes.drop(column), nodes.with_columns(pl.lit(draw.choice([None, 1, "1", [1]])).alias(column))])
+    if kind < 0.2:
+        return draw.choice([nodes.remove(pl.col("node_id") == row), pl.concat([nodes, nodes[row]])])
+    extremes = {
+        pl.Int64: [-1, 0, 2**62],
+        pl.Float64: [-1.0, 0.0, 1e308, 5e-324, float("inf"), float("nan")],
+        pl.String: ["", "nan", "inf", "1e999", "in", "null", "not null", "1); DROP TABLE t"],
+        pl.List: [[], [None]],
+    }
+    return edited(tree, column, row, draw.choice([None, *draw.sample(nodes[column].to_list(), 3), *extremes.get(dtype.base_type(), [])]))
+
+
+@pytest.mark.parametrize("algorithm", PRESETS)
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_fuzzed_tables_give_a_working_tree_or_an_error(algorithm, task):
+    frame = random_table(2, 60, nulls=0.1, classes=3 * (task == "classification"))
+    tree, draw, accepted = frame.id3.fit("y", algorithm=algorithm, task=task, max_depth=3), random.Random(0), 0
+    for _ in range(150):
+        nodes = mutated(tree, draw)
+        try:
+            loaded = id3.Tree.from_arrow(nodes.to_arrow())
+            assert None not in predictions(frame, loaded)
+            assert len(loaded.rules()) == loaded.n_leaves
+            assert all((str(loaded), loaded.to_sql(), loaded.to_html(), loaded.to_dict(), loaded.prune(ccp_alpha=0.01)))
+            accepted += 1
+        except id3.ID3Error:
+            pass
+    assert 0 < accepted < 100
+
+
+def test_damaged_bytes_never_give_another_tree(tree, tmp_path):
+    tree.save(tmp_path / "tree")
+    content, draw, refused = (tmp_path / "tree").read_bytes(), random.Random(0), 0
+    for _ in range(200):
+        damaged = bytearray(content)
+        damaged[draw.randrange(len(content))] ^= 1 << draw.randrange(8)
+        (tmp_path / "damaged").write_bytes(damaged)
+        try:
+            assert id3.load(tmp_path / "damaged") == tree
+        except id3.ID3Error:
+            refused += 1
+    assert refused > 50
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_file(tree, error, tmp_path, monkeypatch):
+    tree.save(tmp_path / "tree")
+
+    def fail(table, file, **options):
+        file.write(b"PAR1")
+        raise error
+
+    monkeypatch.setattr(pq, "write_table", fail)
+    with pytest.raises(id3.ID3Error if isinstance(error, OSError) else KeyboardInterrupt):
+        tree.prune(max_depth=1).save(tmp_path / "tree")
+    assert id3.load(tmp_path / "tree") == tree
+    assert [path.name for path in tmp_path.iterdir()] == ["tree"]
+
+
+def test_saving_keeps_a_private_file_private(tree, tmp_path):
+    (tmp_path / "tree").touch(mode=0o600)
+    tree.save(tmp_path / "tree")
+    assert (tmp_path / "tree").stat().st_mode & 0o777 == 0o600
