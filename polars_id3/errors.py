@@ -31,7 +31,10 @@ def warn(message: str) -> None:
     """Warn, pointing at the first caller outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in (__package__, "contextlib"):
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in (
+        __package__,
+        "contextlib",
+    ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ID3Warning, stacklevel=level)
 

@@ -1,4 +1,7 @@
-"""Operations on whole columns that the grower and the predictor share."""
+"""Operations on whole columns that the grower and the predictor share.
+
+`values[positions]` is a gather throughout: it is faster than the method, on small and large Series.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,8 @@ R = TypeVar("R")
 
 # A table indexed by key beats a hash table while it stays near the processor's cache.
 _DIRECT_LOOKUP_KEYS = 1 << 22
+_ROWS_AT_ONCE = 1 << 18
+_TRUE = pl.Series([True])
 
 
 def number(value: Any) -> float:
@@ -51,10 +56,10 @@ def lookup(
 ) -> Callable[[pl.Series], pl.Series]:
     """A function from keys below `space` to their values, or to a default. `keys` must be ascending."""
     if space <= _DIRECT_LOOKUP_KEYS:
-        return spread(keys, values, space, default).gather
+        return spread(keys, values, space, default).__getitem__
 
     def search(wanted: pl.Series) -> pl.Series:
-        found = values.gather(find(keys, wanted.cast(keys.dtype)))
+        found = values[find(keys, wanted.cast(keys.dtype))]
         return found if default is None else found.fill_null(default)
 
     return search
@@ -67,14 +72,40 @@ def find(ascending: pl.Series, wanted: pl.Series) -> pl.Series:
     return pl.select(pl.when(is_found).then(nearest)).to_series()
 
 
+def named(**columns: pl.Series) -> pl.DataFrame:
+    """A frame of these columns. Like `keep`, it skips the query engine, whose start-up rules small tables."""
+    return pl.DataFrame([values.alias(name) for name, values in columns.items()])
+
+
+def keep(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
+    return frame if mask.all() else pl.DataFrame([values.filter(mask) for values in frame.get_columns()])
+
+
+def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
+    quotient = keys // size
+    return quotient, keys - quotient * size
+
+
+def transposed(tables: int, rows: int, columns: int) -> pl.Series:
+    """The positions that read each of some consecutive tables column by column."""
+    rest, row = divide(positions(tables * rows * columns), rows)
+    table, column = divide(rest, columns)
+    return (table * rows + row) * columns + column
+
+
 def run_ends(keys: pl.Series) -> pl.Series:
     """Whether each row is the last of a run of equal keys."""
-    return (keys.head(-1) != keys.slice(1)).extend_constant(True, min(len(keys), 1))
+    return (keys.head(-1) != keys.slice(1)).append(_TRUE).head(len(keys)).rechunk()
 
 
 def previous(values: pl.Series, first: Any = 0) -> pl.Series:
     """Each row's predecessor."""
-    return pl.Series(values.name, [first], dtype=values.dtype).append(values).head(len(values)).rechunk()
+    return filled(first, 1, values.dtype).append(values).head(len(values)).rechunk()
+
+
+def following(values: pl.Series, last: Any) -> pl.Series:
+    """Each row's successor."""
+    return values.clone().append(filled(last, 1, values.dtype)).slice(1).rechunk()
 
 
 def run_sums(values: pl.Series, ends: pl.Series) -> pl.Series:
@@ -90,3 +121,12 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], *, worthwhile: 
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
+
+
+def in_slices(step: Callable[[pl.DataFrame], R], rows: pl.DataFrame) -> list[R]:
+    """Apply a step to slices that fit the cache, on all threads."""
+    if len(rows) <= _ROWS_AT_ONCE // 2:
+        return [step(rows)]
+    threads = pl.thread_pool_size()
+    slices = -(-len(rows) // (_ROWS_AT_ONCE * threads)) * threads
+    return parallel_map(step, list(rows.iter_slices(-(-len(rows) // slices))))

@@ -29,8 +29,12 @@ def quoted(name):
 def execute(engine, tree, frame):
     """The exported prediction for each row."""
     query = f"SELECT {tree.to_sql(engine)} FROM data ORDER BY position"
-    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String), position=pl.int_range(pl.len()))
-    return [row[0] for row in {"duckdb": _duckdb, "sqlite": _sqlite, "postgres": _postgres}[engine](query, frame)]
+    frame = frame.with_columns(
+        pl.col(pl.Categorical, pl.Enum).cast(pl.String), position=pl.int_range(pl.len())
+    )
+    return [
+        row[0] for row in {"duckdb": _duckdb, "sqlite": _sqlite, "postgres": _postgres}[engine](query, frame)
+    ]
 
 
 def _duckdb(query, frame):
@@ -40,7 +44,9 @@ def _duckdb(query, frame):
 
 
 def _sqlite(query, frame):
-    frame = frame.with_columns(pl.col(pl.Date, pl.Datetime, pl.Decimal).cast(pl.String), pl.col(pl.Time).dt.to_string())
+    frame = frame.with_columns(
+        pl.col(pl.Date, pl.Datetime, pl.Decimal).cast(pl.String), pl.col(pl.Time).dt.to_string()
+    )
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"CREATE TABLE data ({', '.join(map(quoted, frame.columns))})")
         connection.executemany(f"INSERT INTO data VALUES ({', '.join('?' * frame.width)})", frame.rows())

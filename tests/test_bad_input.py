@@ -111,7 +111,14 @@ def test_mistyped_columns_are_named(old, new, message):
 
 
 def test_codes_are_not_mistaken_for_numbers():
-    frame = pl.DataFrame({"doors": ["2", "3", "4", "5more"], "code": list("0123"), "price": ["1.5", "2.5"] * 2, "y": list("pqpq")})
+    frame = pl.DataFrame(
+        {
+            "doors": ["2", "3", "4", "5more"],
+            "code": list("0123"),
+            "price": ["1.5", "2.5"] * 2,
+            "y": list("pqpq"),
+        }
+    )
     assert frame.id3.fit("y", nominal="price").features == ["doors", "code", "price"]
 
 

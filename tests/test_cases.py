@@ -76,7 +76,10 @@ def test_one_class(algorithm, tmp_path):
     tree = reloaded(frame.id3.fit("y", algorithm=algorithm), tmp_path)
     assert predictions(frame, tree) == execute("sqlite", tree, frame) == list("ppp")
     assert predictions(frame.clear(), tree) == []
-    assert frame.select(tree.predict_expr(), tree.proba_expr(), tree.node_expr()).rows() == [("p", {"p": 1}, 0)] * 3
+    assert (
+        frame.select(tree.predict_expr(), tree.proba_expr(), tree.node_expr()).rows()
+        == [("p", {"p": 1}, 0)] * 3
+    )
     assert (tree.to_dict(), tree.rules()["rule"].to_list()) == ("p", ["all rows"])
     assert all("3 rows" in drawn for drawn in (tree.to_dot(), tree.to_mermaid(), tree.to_html(), str(tree)))
 
@@ -126,7 +129,10 @@ def test_any_column_name(kind, name, tmp_path):
     assert frame.lazy().select(pl.col("y").id3.gain(name)).collect().item() == pytest.approx(1)
     assert execute("sqlite", tree, pl.DataFrame(data)) == data["y"]
     as_classes = pl.DataFrame({"x": [1, 2], "y": [name or "none", "other"]})
-    assert as_classes.id3.predict_proba(as_classes.id3.fit("y"))["probability"][0] == {name or "none": 1, "other": 0}
+    assert as_classes.id3.predict_proba(as_classes.id3.fit("y"))["probability"][0] == {
+        name or "none": 1,
+        "other": 0,
+    }
 
 
 def test_an_existing_column_is_not_overwritten():
@@ -170,13 +176,25 @@ def test_one_threshold():
 
 @pytest.mark.parametrize(
     "pair",
-    [(0.0, 1e-9), (2**53, 2**53 + 1), (1e308, 1.7e308), (-math.inf, math.inf), (0.0, 5e-324), (1.0, 1 + 2**-52)],
+    [
+        (0.0, 1e-9),
+        (2**53, 2**53 + 1),
+        (1e308, 1.7e308),
+        (-math.inf, math.inf),
+        (0.0, 5e-324),
+        (1.0, 1 + 2**-52),
+    ],
 )
 @pytest.mark.parametrize("algorithm", PRESETS)
 def test_close_and_extreme_neighbours(pair, algorithm, tmp_path):
     frame = pl.DataFrame({"x": list(pair) * 3, "y": list("pq") * 3})
     tree = reloaded(frame.id3.fit("y", algorithm=algorithm), tmp_path)
-    assert predictions(frame, tree) == execute("duckdb", tree, frame) == execute("sqlite", tree, frame) == list("pq") * 3
+    assert (
+        predictions(frame, tree)
+        == execute("duckdb", tree, frame)
+        == execute("sqlite", tree, frame)
+        == list("pq") * 3
+    )
 
 
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
@@ -185,7 +203,9 @@ def test_float32_threshold_and_its_neighbours(dtype):
     threshold = float(tree.nodes["threshold"][1])
     step = 2**-23 if dtype == pl.Float32 else 2**-52
     new = pl.DataFrame({"x": [threshold - step, threshold, threshold + step]}, {"x": dtype})
-    assert predictions(new, tree) == execute("duckdb", tree, new) == execute("sqlite", tree, new) == list("ppq")
+    assert (
+        predictions(new, tree) == execute("duckdb", tree, new) == execute("sqlite", tree, new) == list("ppq")
+    )
     assert tree.nodes["condition"][1] == "x <= 1.9"
 
 
@@ -204,7 +224,9 @@ def test_split_on_missingness(algorithm):
 
 
 def test_fractional_prediction_mixes_the_branches():
-    tree = pl.DataFrame({"x": list("aaaabbbbb"), "y": list("ppppppqqq")}).id3.fit("y", algorithm="c45", prune=None)
+    tree = pl.DataFrame({"x": list("aaaabbbbb"), "y": list("ppppppqqq")}).id3.fit(
+        "y", algorithm="c45", prune=None
+    )
     new = pl.DataFrame({"x": [None]}, {"x": pl.String})
     assert tree.n_leaves == 2
     assert new.id3.predict_proba(tree)["probability"][0]["p"] == pytest.approx(6 / 9)
@@ -235,7 +257,9 @@ def test_bad_weights(bad):
     [
         (pl.Series([dt.date(2024, 1, 1), dt.date(2024, 1, 3)]), "2024-01-02"),
         (
-            pl.Series([dt.datetime(2024, 6, 1, 8), dt.datetime(2024, 6, 1, 9)]).dt.replace_time_zone("Asia/Tokyo"),
+            pl.Series([dt.datetime(2024, 6, 1, 8), dt.datetime(2024, 6, 1, 9)]).dt.replace_time_zone(
+                "Asia/Tokyo"
+            ),
             "2024-06-01 08:30:00+09:00",
         ),
         (pl.Series([Decimal("1.10"), Decimal("1.40")]), "1.25"),
@@ -255,7 +279,12 @@ def test_nothing_recurses_on_depth(tmp_path):
     tree = pickle.loads(pickle.dumps(reloaded(frame.id3.fit("y"), tmp_path)))
     expected = frame["y"].to_list()
     assert tree.depth == 1199
-    assert predictions(frame, tree) == execute("duckdb", tree, frame) == execute("sqlite", tree, frame) == expected
+    assert (
+        predictions(frame, tree)
+        == execute("duckdb", tree, frame)
+        == execute("sqlite", tree, frame)
+        == expected
+    )
     assert len(str(tree).splitlines()) == 2399
     assert len(tree.rules()) == 1200
     assert list(tree.to_dict()) == ["x"]

@@ -28,9 +28,9 @@ SERIES = [
     floats(pl.Float16, 65504, 6e-8),
     floats(pl.Float32, 3.4e38, 1e-45),
     floats(pl.Float64, 1.79e308, 5e-324),
-    pl.Series(["-" + "9" * 36 + ".99", *(f"0.0{i}" for i in range(7)), "9" * 36 + ".98", "9" * 36 + ".99"]).cast(
-        pl.Decimal(38, 2)
-    ),
+    pl.Series(
+        ["-" + "9" * 36 + ".99", *(f"0.0{i}" for i in range(7)), "9" * 36 + ".98", "9" * 36 + ".99"]
+    ).cast(pl.Decimal(38, 2)),
     pl.Series([f"{i - 5}.25" for i in range(10)]).cast(pl.Decimal(9, 2)),
     whole(pl.Int32, 32).cast(pl.Date),
     *(whole(pl.Int64, 64).cast(pl.Datetime(unit)) for unit in ("ms", "us", "ns")),
@@ -66,7 +66,9 @@ def test_as_a_feature(values, way, small_limits):
 @each_series
 @pytest.mark.parametrize("algorithm", PRESETS)
 def test_all_null_or_constant(values, algorithm):
-    frame = pl.DataFrame({"a": values.clear(6), "b": values.gather([1] * 6), "c": None, "x": range(6), "y": list("pppqqq")})
+    frame = pl.DataFrame(
+        {"a": values.clear(6), "b": values.gather([1] * 6), "c": None, "x": range(6), "y": list("pppqqq")}
+    )
     assert frame.id3.fit("y", algorithm=algorithm).nodes["feature"].drop_nulls().to_list() == ["x"]
     assert frame.id3.fit("y", algorithm=algorithm, exclude="x").n_leaves == 1
 
@@ -128,10 +130,15 @@ NOON = dt.datetime(2024, 1, 1, 12)
         (pl.Series([2**53 + 3, 2**53 + 4]), pl.Series([2.0**53 + 2, 2.0**53 + 4])),
         (pl.Series([2.0**53, 2.0**53 + 2]), pl.Series([2**53, 2**53 + 1])),
         (pl.Series([100, 300]), pl.Series([200, 201], dtype=pl.UInt8)),
-        (pl.Series([NOON, NOON.replace(second=2)]), pl.Series([NOON.replace(second=s) for s in (1, 2)]).cast(pl.Datetime("ms"))),
+        (
+            pl.Series([NOON, NOON.replace(second=2)]),
+            pl.Series([NOON.replace(second=s) for s in (1, 2)]).cast(pl.Datetime("ms")),
+        ),
         (
             pl.Series([NOON, NOON.replace(hour=14)]).dt.replace_time_zone("UTC"),
-            pl.Series([NOON.replace(hour=h) for h in (22, 23)]).dt.replace_time_zone("Asia/Tokyo").dt.cast_time_unit("ns"),
+            pl.Series([NOON.replace(hour=h) for h in (22, 23)])
+            .dt.replace_time_zone("Asia/Tokyo")
+            .dt.cast_time_unit("ns"),
         ),
     ],
 )

@@ -38,7 +38,9 @@ def test_every_kind_of_input_gives_the_same_tree(convert):
 
 def test_searches_and_pipelines():
     frame = random_table(1, 200).with_columns(y=pl.col("x0").abs() > 0.7)
-    search = GridSearchCV(ID3Classifier(), {"max_depth": np.array([0, 2])}, cv=3).fit(frame.drop("y"), frame["y"])
+    search = GridSearchCV(ID3Classifier(), {"max_depth": np.array([0, 2])}, cv=3).fit(
+        frame.drop("y"), frame["y"]
+    )
     assert search.best_estimator_.tree_.settings["max_depth"] == 2
     numbers = random_table(2, 300, nominal=0, ordered=1, classes=0)
     pipeline = make_pipeline(StandardScaler(), ID3Regressor(max_depth=2))

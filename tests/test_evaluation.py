@@ -19,12 +19,18 @@ def small_batches(monkeypatch):
 def test_classification_report(algorithm):
     frame = random_table(0, 3000, nulls=0.1, weights="float")
     tree = frame[:600].id3.fit("y", algorithm=algorithm, exclude="w", max_depth=2, min_samples_leaf=20)
-    report, predicted, weights = frame.lazy().id3.evaluate(tree, weight="w"), predictions(frame, tree), frame["w"].to_numpy()
+    report, predicted, weights = (
+        frame.lazy().id3.evaluate(tree, weight="w"),
+        predictions(frame, tree),
+        frame["w"].to_numpy(),
+    )
     scored = {"y_true": frame["y"].to_list(), "sample_weight": weights}
     shares = frame.id3.predict_proba(tree)["probability"].struct.unnest().to_numpy()
     assert report.accuracy == pytest.approx(metrics.accuracy_score(y_pred=predicted, **scored))
     assert report.log_loss == pytest.approx(metrics.log_loss(frame["y"], shares, sample_weight=weights))
-    expected = metrics.precision_recall_fscore_support(y_pred=predicted, average=None, zero_division=0, **scored)
+    expected = metrics.precision_recall_fscore_support(
+        y_pred=predicted, average=None, zero_division=0, **scored
+    )
     np.testing.assert_allclose(report.per_class.drop("class").to_numpy().T, expected)
     matrix = metrics.confusion_matrix(y_pred=predicted, **scored)
     np.testing.assert_allclose(report.confusion["count"], matrix[matrix > 0])
@@ -43,13 +49,21 @@ def test_regression_report():
     frame = random_table(1, 3000, classes=0).with_columns(pl.col("y") + 1e9)
     tree = frame[:300].id3.fit("y", task="regression", max_depth=3)
     report, pair = frame.id3.evaluate(tree), (frame["y"], predictions(frame, tree))
-    expected = [metrics.root_mean_squared_error(*pair), metrics.mean_absolute_error(*pair), metrics.r2_score(*pair)]
+    expected = [
+        metrics.root_mean_squared_error(*pair),
+        metrics.mean_absolute_error(*pair),
+        metrics.r2_score(*pair),
+    ]
     assert [report.rmse, report.mae, report.r2] == pytest.approx(expected)
 
 
 def test_cross_validation_by_a_column():
     frame = random_table(2, 200).with_columns(part=pl.int_range(200) % 3)
-    scores = frame.lazy().id3.cross_validate("y", folds="part", algorithm="cart", features=pl.selectors.numeric()).collect()
+    scores = (
+        frame.lazy()
+        .id3.cross_validate("y", folds="part", algorithm="cart", features=pl.selectors.numeric())
+        .collect()
+    )
     for fold, accuracy, leaves in scores.select("fold", "accuracy", "n_leaves").rows():
         tree = frame.filter(pl.col("part") != fold).id3.fit("y", algorithm="cart", features=["x0", "x1"])
         assert (accuracy, leaves) == (frame.filter(part=fold).id3.evaluate(tree).accuracy, tree.n_leaves)

@@ -31,7 +31,17 @@ def test_the_fixed_columns():
     names = "node_id parent_id depth is_leaf feature prediction n_samples class_counts impurity gain".split()
     assert table.column_names[:10] == names
     root, leaf = table.select(names).slice(0, 2).to_pylist()
-    assert list(root.values()) == [0, None, 0, False, "outlook", "yes", 14, [5, 9], *map(pytest.approx, (0.940286, 0.2467498))]
+    assert list(root.values()) == [
+        0,
+        None,
+        0,
+        False,
+        "outlook",
+        "yes",
+        14,
+        [5, 9],
+        *map(pytest.approx, (0.940286, 0.2467498)),
+    ]
     assert list(leaf.values()) == [1, 0, 1, True, None, "yes", 4, [0, 4], 0, None]
 
 
@@ -124,11 +134,30 @@ def mutated(tree, draw):
             if not inner[key] or not isinstance(inner[key], dict | list) or draw.random() < 0.2:
                 break
             inner = inner[key]
-        odd = [None, -1, True, "", "\ud800", "x0", "Date", "Binary", "Int8", "Enum", "fractional", [], {}, [[]]]
-        inner[key] = draw.choice([*odd, ["Decimal", 99, 2], ["Datetime", "us", "Mars"], ["Enum", ["a"]], ["Boolean"]])
+        odd = [
+            None,
+            -1,
+            True,
+            "",
+            "\ud800",
+            "x0",
+            "Date",
+            "Binary",
+            "Int8",
+            "Enum",
+            "fractional",
+            [],
+            {},
+            [[]],
+        ]
+        inner[key] = draw.choice(
+            [*odd, ["Decimal", 99, 2], ["Datetime", "us", "Mars"], ["Enum", ["a"]], ["Boolean"]]
+        )
         return edited(tree, column, 0, json.dumps(described))
     if (kind := draw.random()) < 0.15:
-        return draw.choice([nodes.drop(column), nodes.with_columns(pl.lit(draw.choice([None, 1, "1", [1]])).alias(column))])
+        return draw.choice(
+            [nodes.drop(column), nodes.with_columns(pl.lit(draw.choice([None, 1, "1", [1]])).alias(column))]
+        )
     if kind < 0.2:
         return draw.choice([nodes.remove(pl.col("node_id") == row), pl.concat([nodes, nodes[row]])])
     extremes = {
@@ -137,21 +166,38 @@ def mutated(tree, draw):
         pl.String: ["", "nan", "inf", "1e999", "in", "null", "not null", "1); DROP TABLE t"],
         pl.List: [[], [None]],
     }
-    return edited(tree, column, row, draw.choice([None, *draw.sample(nodes[column].to_list(), 3), *extremes.get(dtype.base_type(), [])]))
+    return edited(
+        tree,
+        column,
+        row,
+        draw.choice([None, *draw.sample(nodes[column].to_list(), 3), *extremes.get(dtype.base_type(), [])]),
+    )
 
 
 @pytest.mark.parametrize("algorithm", PRESETS)
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_fuzzed_tables_give_a_working_tree_or_an_error(algorithm, task):
     frame = random_table(2, 60, nulls=0.1, classes=3 * (task == "classification"))
-    tree, draw, accepted = frame.id3.fit("y", algorithm=algorithm, task=task, max_depth=3), random.Random(0), 0
+    tree, draw, accepted = (
+        frame.id3.fit("y", algorithm=algorithm, task=task, max_depth=3),
+        random.Random(0),
+        0,
+    )
     for _ in range(150):
         nodes = mutated(tree, draw)
         try:
             loaded = id3.Tree.from_arrow(nodes.to_arrow())
             assert None not in predictions(frame, loaded)
             assert len(loaded.rules()) == loaded.n_leaves
-            assert all((str(loaded), loaded.to_sql(), loaded.to_html(), loaded.to_dict(), loaded.prune(ccp_alpha=0.01)))
+            assert all(
+                (
+                    str(loaded),
+                    loaded.to_sql(),
+                    loaded.to_html(),
+                    loaded.to_dict(),
+                    loaded.prune(ccp_alpha=0.01),
+                )
+            )
             accepted += 1
         except id3.ID3Error:
             pass

@@ -60,11 +60,15 @@ def c45_choice(rows, features, nominal_split, missing, classes):
         for index, (way, is_cut) in enumerate(naive.divisions(rows, feature, nominal_split, missing)):
             sizes = [naive.weight(group) for group in way]
             is_binary = feature.startswith("x") or nominal_split == "subset"
-            enough = sum(size >= (least if is_cut else 2) - 1e-7 for size in sizes[: 2 if is_binary else None])
+            enough = sum(
+                size >= (least if is_cut else 2) - 1e-7 for size in sizes[: 2 if is_binary else None]
+            )
             if enough >= 2:
                 has_twin = missing == "learned" and known < total and index % 2
                 cuts += is_cut and not has_twin
-                valid.append((naive.gain(rows, way, "gain"), naive.entropy([*sizes, max(total - sum(sizes), 0)])))
+                valid.append(
+                    (naive.gain(rows, way, "gain"), naive.entropy([*sizes, max(total - sum(sizes), 0)]))
+                )
         if valid:
             gain, information = next(v for v in valid if v[0] >= max(valid)[0] - 1e-9)
             net = gain - math.log2(cuts or 1) / total
@@ -130,7 +134,10 @@ def test_scaling_the_weights_changes_nothing(algorithm, scale):
 def test_class_weights_multiply_the_rows():
     frame = random_table(5, 150, classes=2)
     counts = dict(frame["y"].value_counts().iter_rows())
-    for class_weight, factors in (({"c0": 3}, {"c0": 3, "c1": 1}), ("balanced", {c: 75 / n for c, n in counts.items()})):
+    for class_weight, factors in (
+        ({"c0": 3}, {"c0": 3, "c1": 1}),
+        ("balanced", {c: 75 / n for c, n in counts.items()}),
+    ):
         weighted = frame.with_columns(w=pl.col("y").replace_strict(factors))
         assert_same_tree(frame.id3.fit("y", class_weight=class_weight), weighted.id3.fit("y", weight="w"))
 
@@ -188,5 +195,7 @@ def test_presets_are_only_settings():
     frame = random_table(10, 200, nulls=0.1)
     spelled = frame.id3.fit("y", criterion="gain_ratio", missing="fractional", prune="pessimistic")
     assert spelled == frame.id3.fit("y", algorithm="c45")
-    spelled = frame.id3.fit("y", algorithm="c45", criterion="gini", nominal_split="subset", missing="learned", prune=None)
+    spelled = frame.id3.fit(
+        "y", algorithm="c45", criterion="gini", nominal_split="subset", missing="learned", prune=None
+    )
     assert spelled == frame.id3.fit("y", algorithm="cart")

@@ -24,7 +24,15 @@ def by_hand(rows):
     of_y, of_x = (naive.entropy(Counter(row[name] for row in rows).values()) for name in ("y", "n1"))
     gain = naive.gain(rows, list(naive.by_value(rows, "n1").values()), "gain")
     gini = naive.impurity(rows, "gini")
-    return [of_y, of_y * math.log(2), gini, of_x + of_y - gain, of_y - gain, gain / 2, gain / of_x if of_x else 0]
+    return [
+        of_y,
+        of_y * math.log(2),
+        gini,
+        of_x + of_y - gain,
+        of_y - gain,
+        gain / 2,
+        gain / of_x if of_x else 0,
+    ]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -32,7 +40,9 @@ def by_hand(rows):
 def test_in_select_agg_and_over(seed, engine):
     frame = random_table(seed, 60, nulls=0.2, values=9)
     lazy, groups = frame.lazy(), naive.by_value(frame.to_dicts(), "n0")
-    assert list(lazy.select(**MEASURES).collect(engine=engine).row(0)) == pytest.approx(by_hand(frame.to_dicts()))
+    assert list(lazy.select(**MEASURES).collect(engine=engine).row(0)) == pytest.approx(
+        by_hand(frame.to_dicts())
+    )
     windows = lazy.select("n0", **{name: measure.over("n0") for name, measure in MEASURES.items()})
     for result in (lazy.group_by("n0").agg(**MEASURES), windows):
         for group, *figures in result.collect(engine=engine).rows():

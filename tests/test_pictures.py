@@ -11,8 +11,30 @@ import polars_id3 as id3
 from tests.tables import random_table, textbook
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
-WORDS = ["a,b", "O'B", "back\\Nslash", "line\nbreak", "<b>&amp;", "中文", "🌲", '"] --> x["', "`**a**`", "</style><script>"]
-SHOWN = ['"a,b"', "O'B", '"back\\\\Nslash"', '"line\\nbreak"', "<b>&amp;", "中文", "🌲", '"\\"] --> x[\\""', "`**a**`", "</style><script>"]
+WORDS = [
+    "a,b",
+    "O'B",
+    "back\\Nslash",
+    "line\nbreak",
+    "<b>&amp;",
+    "中文",
+    "🌲",
+    '"] --> x["',
+    "`**a**`",
+    "</style><script>",
+]
+SHOWN = [
+    '"a,b"',
+    "O'B",
+    '"back\\\\Nslash"',
+    '"line\\nbreak"',
+    "<b>&amp;",
+    "中文",
+    "🌲",
+    '"\\"] --> x[\\""',
+    "`**a**`",
+    "</style><script>",
+]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,9 @@ from tests.tables import PRESETS, assert_same_tree, predictions, random_table
 def noisy(rows=3000):
     """One real cut, at x = 500, under 20% of wrong labels."""
     index = pl.int_range(rows)
-    return pl.select(x=index % 1000, z=index.hash(1) % 997, y=(index % 1000 >= 500) ^ (index.hash(2) % 5 == 0))
+    return pl.select(
+        x=index % 1000, z=index.hash(1) % 997, y=(index % 1000 >= 500) ^ (index.hash(2) % 5 == 0)
+    )
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -33,13 +35,17 @@ def test_reduced_error_finds_the_best_subtree(algorithm, classes):
 
     least, leaves = best(nodes[0], validation.to_dicts())
     pruned = tree.prune(validation=validation.lazy())
-    found = sum(loss(p, [row]) for p, row in zip(predictions(validation, pruned), validation.to_dicts(), strict=True))
+    found = sum(
+        loss(p, [row]) for p, row in zip(predictions(validation, pruned), validation.to_dicts(), strict=True)
+    )
     assert (found, pruned.n_leaves) == (pytest.approx(least), leaves)
     assert leaves < tree.n_leaves
     assert train.id3.fit("y", prune="reduced_error", validation=validation, **options) == pruned
 
 
-@pytest.mark.parametrize("options", [{"algorithm": "auto"}, *({"algorithm": a, "prune": "cv"} for a in PRESETS)])
+@pytest.mark.parametrize(
+    "options", [{"algorithm": "auto"}, *({"algorithm": a, "prune": "cv"} for a in PRESETS)]
+)
 def test_cross_validation_prunes_the_noise(options):
     frame = noisy()
     tree = frame.id3.fit("y", **options)
@@ -58,7 +64,9 @@ def test_cross_validation_on_repeated_rows(stratified, monkeypatch):
     assert frame.id3.fit("y", prune="cv").to_dict() == {"x": {"a": "p", "b": "q"}}
     assert frame.group_by("x", "y").len().id3.fit("y", weight="len", prune="cv").n_leaves == 2
     varied = random_table(2, 150, ordered=0, nominal=3)
-    assert id3.fit([varied[70:], varied[:70]], "y", prune="cv").nodes.equals(varied.id3.fit("y", prune="cv").nodes)
+    assert id3.fit([varied[70:], varied[:70]], "y", prune="cv").nodes.equals(
+        varied.id3.fit("y", prune="cv").nodes
+    )
 
 
 def test_auto_for_regression_and_for_one_row():
@@ -78,7 +86,9 @@ def test_raised_subtrees_are_counted_afresh(algorithm, seed, small_limits):
         assert node["is_leaf"] or node["gain"] == pytest.approx(naive.gain(rows, groups, criterion), abs=1e-9)
     if seed == 0:
         small_limits()
-        assert_same_tree(id3.fit([frame[:99], frame[99:]], "y", algorithm=algorithm, prune="pessimistic"), tree)
+        assert_same_tree(
+            id3.fit([frame[:99], frame[99:]], "y", algorithm=algorithm, prune="pessimistic"), tree
+        )
 
 
 def test_lower_confidence_prunes_more():

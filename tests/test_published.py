@@ -50,7 +50,9 @@ def test_watermelon_with_missing_values():
 
 
 def test_pessimistic_costs():
-    costs = estimated_errors(pl.Series([1, 6, 16, 14, 3.5], strict=False), pl.Series([0.0, 0, 1, 5, 0.5]), 0.25)
+    costs = estimated_errors(
+        pl.Series([1, 6, 16, 14, 3.5], strict=False), pl.Series([0.0, 0, 1, 5, 0.5]), 0.25
+    )
     assert costs.to_list() == pytest.approx([0.75, 1.23780, 2.47571, 6.76112, 1.63079], abs=1e-5)
 
 

@@ -61,7 +61,9 @@ def test_order_chunks_and_engine(frame, algorithm, tmp_path):
     assert pl.concat(shuffled.iter_slices(50)).id3.fit("y", **options).to_arrow().equals(expected)
     for engine in ("in-memory", "streaming"):
         with pl.Config(engine_affinity=engine):
-            assert pl.scan_parquet(tmp_path / "rows.parquet").id3.fit("y", **options).to_arrow().equals(expected)
+            assert (
+                pl.scan_parquet(tmp_path / "rows.parquet").id3.fit("y", **options).to_arrow().equals(expected)
+            )
 
 
 @pytest.mark.parametrize("threads", ["1", "5"])
@@ -70,24 +72,35 @@ def test_thread_count(threads, tmp_path):
     large.write_parquet(tmp_path / "rows")
     script = f"""import polars as pl, polars_id3
 for a in {PRESETS}: pl.scan_parquet("rows").id3.fit("y", algorithm=a, max_depth=4).save(a)"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"POLARS_MAX_THREADS": threads}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env=os.environ | {"POLARS_MAX_THREADS": threads},
+        check=True,
+    )
     for algorithm in PRESETS:
         assert id3.load(tmp_path / algorithm) == large.id3.fit("y", algorithm=algorithm, max_depth=4)
 
 
-@pytest.mark.parametrize("options", [*({"algorithm": a} for a in PRESETS), {"prune": "cv"}, {"max_bins": 5}], ids=str)
+@pytest.mark.parametrize(
+    "options", [*({"algorithm": a} for a in PRESETS), {"prune": "cv"}, {"max_bins": 5}], ids=str
+)
 def test_spilled(frame, options, small_limits, tmp_path, monkeypatch):
     small_limits()
     options = options | {"max_depth": 3}
     expected, modes = frame.id3.fit("y", **options), set()
-    on_level(monkeypatch, 1, lambda: modes.update(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")))
+    on_level(
+        monkeypatch, 1, lambda: modes.update(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*"))
+    )
     assert frame.lazy().id3.fit("y", **options, memory_limit=1, temp_dir=tmp_path) == expected
     assert modes == {0o700, 0o600}
     assert not list(tmp_path.iterdir())
 
 
 def test_spilled_gains_and_identifiers(frame, small_limits):
-    named = frame.with_columns(id=pl.format("row {}", pl.int_range(pl.len())), pair=pl.format("p{}", pl.int_range(pl.len()) % 200))
+    named = frame.with_columns(
+        id=pl.format("row {}", pl.int_range(pl.len())), pair=pl.format("p{}", pl.int_range(pl.len()) % 200)
+    )
     with pytest.warns(id3.ID3Warning, match="'id': it identifies rows .403 distinct"):
         expected = named.id3.gains("y", by="n1")
     small_limits()
@@ -100,7 +113,9 @@ def test_count_tables_stay_within_the_budget(small_limits, monkeypatch):
     from polars_id3.training.scope import Scope
 
     sizes, original = [], Scope.entries
-    monkeypatch.setattr(Scope, "entries", lambda self, table: sizes.append(len(table)) or original(self, table))
+    monkeypatch.setattr(
+        Scope, "entries", lambda self, table: sizes.append(len(table)) or original(self, table)
+    )
     frame = random_table(3, 3000, nominal=0, ordered=3)
     frame.id3.fit("y", algorithm="c45", prune=None, max_depth=2, memory_limit=100_000)
     frame.id3.fit("y", max_depth=9, memory_limit=100_000)
@@ -118,7 +133,12 @@ def test_the_source_is_read_once_and_only_its_needed_columns(frame):
     lazy.id3.fit("y", features=["n0", "x1"], algorithm="auto", max_depth=2)
     lazy.id3.cross_validate("y", features=["n0", "x1"], max_depth=1).collect()
     tree = frame.id3.fit("y")
-    unrun = [lazy.id3.gains("y"), lazy.id3.predict(tree), lazy.id3.explain(tree), lazy.id3.cross_validate("y")]
+    unrun = [
+        lazy.id3.gains("y"),
+        lazy.id3.predict(tree),
+        lazy.id3.explain(tree),
+        lazy.id3.cross_validate("y"),
+    ]
     assert all(each.collect_schema() for each in unrun)
     assert reads == [["n0", "x1", "y"]] * 2
 
@@ -204,7 +224,11 @@ def test_unreadable_file(frame, tmp_path):
     (spill := tmp_path / "spill").mkdir()
     frame.write_parquet(tmp_path / "0.parquet")
     (tmp_path / "1.parquet").write_bytes((tmp_path / "0.parquet").read_bytes()[:-9])
-    for source in (pl.scan_parquet(tmp_path / "*.parquet"), id3.scan_partitions(tmp_path), pl.scan_parquet(spill / "x")):
+    for source in (
+        pl.scan_parquet(tmp_path / "*.parquet"),
+        id3.scan_partitions(tmp_path),
+        pl.scan_parquet(spill / "x"),
+    ):
         with pytest.raises(id3.ID3Error, match="could not read"):
             id3.fit(source, "y", memory_limit=1, temp_dir=spill)
     assert not list(spill.iterdir())
@@ -212,7 +236,11 @@ def test_unreadable_file(frame, tmp_path):
 
 @pytest.mark.parametrize(("limit", "expected"), [("max", 4 << 30), (str(2 << 30), 3 << 28)])
 def test_the_default_budget_heeds_a_container(limit, expected, tmp_path):
-    files = {"proc/meminfo": f"MemAvailable: {8 << 20} kB", "sys/fs/cgroup/memory.max": limit, "sys/fs/cgroup/memory.current": str(1 << 29)}
+    files = {
+        "proc/meminfo": f"MemAvailable: {8 << 20} kB",
+        "sys/fs/cgroup/memory.max": limit,
+        "sys/fs/cgroup/memory.current": str(1 << 29),
+    }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
@@ -242,7 +270,9 @@ def test_threads_share_nothing_and_no_setting_changes(frame):
 
 
 def test_a_tree_of_200_000_leaves_streams_in_order(tmp_path):
-    rows = pl.select(n=pl.int_range(200_000).shuffle(0)).select(a=pl.col("n") % 500, b=pl.col("n") // 500, y=pl.col("n").hash() % 3)
+    rows = pl.select(n=pl.int_range(200_000).shuffle(0)).select(
+        a=pl.col("n") % 500, b=pl.col("n") // 500, y=pl.col("n").hash() % 3
+    )
     tree = rows.id3.fit("y", nominal=["a", "b"])
     rows.write_parquet(tmp_path / "in", row_group_size=7000)
     pl.scan_parquet(tmp_path / "in").id3.predict(tree).sink_parquet(tmp_path / "out")

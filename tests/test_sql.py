@@ -18,7 +18,18 @@ from tests.databases import ENGINES, execute
 from tests.tables import PRESETS, predictions, random_table
 
 engines = pytest.mark.parametrize("engine", ENGINES)
-AWKWARD = ["a,b", "O'B", "back\\slash\\", "line\nbreak", "<b>&", "中文", "🌲", "'); DROP TABLE data; --", "%s {0}", '"']
+AWKWARD = [
+    "a,b",
+    "O'B",
+    "back\\slash\\",
+    "line\nbreak",
+    "<b>&",
+    "中文",
+    "🌲",
+    "'); DROP TABLE data; --",
+    "%s {0}",
+    '"',
+]
 
 
 def strangers(frame, seed):
@@ -34,7 +45,9 @@ def strangers(frame, seed):
 def test_predict_file_and_sql_agree(engine, algorithm, classes, tmp_path):
     seed = classes + 10 * ENGINES.index(engine)
     frame = random_table(seed, 250, classes=classes, nulls=0.1 * (seed % 3))
-    tree = frame.id3.fit("y", algorithm=algorithm, prune=None, task="classification" if classes else "regression")
+    tree = frame.id3.fit(
+        "y", algorithm=algorithm, prune=None, task="classification" if classes else "regression"
+    )
     tree.save(tmp_path / "tree")
     new = strangers(frame, seed)
     expected = predictions(new, tree)
@@ -48,7 +61,9 @@ def test_predict_file_and_sql_agree(engine, algorithm, classes, tmp_path):
 def holds(condition, row):
     """Read a rule's condition as a person would."""
     if condition.endswith(" or null"):
-        return row[re.search(r"[nx]\d", condition)[0]] is None or holds(condition.removesuffix(" or null"), row)
+        return row[re.search(r"[nx]\d", condition)[0]] is None or holds(
+            condition.removesuffix(" or null"), row
+        )
     if found := re.fullmatch(r"(\w+) is (not )?null", condition):
         return (row[found[1]] is None) != bool(found[2])
     if found := re.fullmatch(r"(n\d) (?:=|in) \{?(.*?)\}?", condition):
@@ -123,14 +138,19 @@ def test_typed_columns(engine, values, algorithm):
 @engines
 def test_thresholds_keep_their_last_bit(engine):
     draw = random.Random(0)
-    lows = [draw.choice([round(draw.random(), 4), draw.gauss(0, 1) * 10 ** draw.randint(-300, 300)]) for _ in range(60)]
+    lows = [
+        draw.choice([round(draw.random(), 4), draw.gauss(0, 1) * 10 ** draw.randint(-300, 300)])
+        for _ in range(60)
+    ]
     frame = pl.DataFrame({"x": lows + [math.nextafter(x, math.inf) for x in lows], "y": [0] * 60 + [1] * 60})
     assert execute(engine, frame.id3.fit("y"), frame) == frame["y"].to_list()
 
 
 @engines
 def test_a_wide_fractional_split(engine):
-    frame = pl.DataFrame({"x": [f"v{i % 1100}" if i % 97 else None for i in range(4400)], "y": [0, 1, 1, 0] * 1100})
+    frame = pl.DataFrame(
+        {"x": [f"v{i % 1100}" if i % 97 else None for i in range(4400)], "y": [0, 1, 1, 0] * 1100}
+    )
     tree = frame.id3.fit("y", missing="fractional")
     assert execute(engine, tree, frame.head(200)) == predictions(frame.head(200), tree)
 
@@ -161,5 +181,8 @@ def test_what_a_dialect_cannot_say(data, dialect, message):
 
 def test_sqlite_reports_a_column_that_is_not_there():
     tree = pl.DataFrame({"x": list("ab"), "y": list("pq")}).id3.fit("y")
-    with closing(sqlite3.connect(":memory:")) as connection, pytest.raises(sqlite3.Error, match="no such column"):
+    with (
+        closing(sqlite3.connect(":memory:")) as connection,
+        pytest.raises(sqlite3.Error, match="no such column"),
+    ):
         connection.execute(f"SELECT {tree.to_sql('sqlite')} FROM (SELECT 'b' AS other)")

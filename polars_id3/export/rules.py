@@ -54,9 +54,7 @@ def path_conditions(table: NodeTable) -> pl.Series:
         table, asked.with_columns(asked[name].gather(bounds[name] - 1) for name in ("above", "at_most"))
     )
     steps = pl.concat(paths)
-    listed = (
-        steps.select("node", text=texts.gather(steps["last"] - 1)).group_by("node").agg("text").sort("node")
-    )
+    listed = steps.select("node", text=texts[steps["last"] - 1]).group_by("node").agg("text").sort("node")
     return pl.Series([[]], dtype=pl.List(pl.String)).append(listed["text"])
 
 

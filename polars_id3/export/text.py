@@ -63,7 +63,7 @@ def to_text(table: NodeTable, max_depth: int | None = None) -> str:
         depth,
         is_end=pl.col("is_leaf") | is_cut,
         text=pl.concat_str(
-            indents.gather(nodes["depth"]),
+            indents[nodes["depth"]],
             condition_texts(table).fill_null("all rows"),
             pl.when(pl.col("is_leaf") | is_cut).then(ending),
             ignore_nulls=True,

@@ -32,9 +32,9 @@ class Impurity(ABC):
         share = count.cast(pl.Float64) / count.cast(pl.Float64).sum()
         return self.cost(share.sum(), self.term(share).sum())
 
-    def of_rows(self, counts: pl.Series) -> pl.Series:
+    def of_rows(self, counts: pl.Series, totals: pl.Series) -> pl.Series:
         """The impurity of each row of an Array of class counts."""
-        shares = (counts / counts.arr.sum()).explode()
+        shares = (counts / totals).reshape((-1,))
         terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
         return self.cost(terms * 0.0 + 1.0, terms)
 
@@ -75,5 +75,5 @@ def majority(counts: pl.Series) -> pl.Series:
     """The position of the heaviest class in each row of an Array; the first, on ties."""
     if counts.is_empty():
         return pl.Series(dtype=pl.UInt32)
-    relative = (counts / counts.arr.max()).explode().clip(upper_bound=1 - _CLASS_TIE)
+    relative = (counts / counts.arr.max()).reshape((-1,)).clip(upper_bound=1 - _CLASS_TIE)
     return relative.reshape((len(counts), -1)).arr.arg_max()

@@ -135,7 +135,7 @@ def _classification_report(header: Header, pairs: pl.DataFrame) -> Classificatio
     total, count = number(pairs["count"].sum()), pl.col("count")
     pairs = pairs.with_columns(
         hits=count * pl.col("label").eq_missing(pl.col("predicted")),
-        predicted=header.classes.gather(pairs["predicted"]),
+        predicted=header.classes[pairs["predicted"]],
     )
     if pairs["actual"].dtype != pairs["predicted"].dtype:
         pairs = pairs.with_columns(pl.col("predicted").cast(pairs["actual"].dtype, strict=False))
@@ -205,13 +205,11 @@ def node_losses(predictor: Predictor, examples: Iterable[Examples]) -> pl.DataFr
         target = batch.target if header.is_regression else _labels(header, batch.target)
         for parts in predictor.landings(batch.columns):
             row = parts["row"]
-            rows = parts.select(
-                "node", actual=target.gather(row), weight=batch.weight.gather(row) * parts["share"]
-            )
+            rows = parts.select("node", actual=target[row], weight=batch.weight[row] * parts["share"])
             stopped, visits = stopped + by_node(rows), []
             while len(rows):
                 rows = rows.group_by("node", "actual").sum()
                 visits.append(rows)
-                rows = rows.with_columns(node=parent.gather(rows["node"])).drop_nulls("node")
+                rows = rows.with_columns(node=parent[rows["node"]]).drop_nulls("node")
             as_leaf = as_leaf + by_node(pl.concat(visits))
     return pl.DataFrame({"as_leaf": as_leaf, "stopped": stopped})

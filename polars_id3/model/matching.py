@@ -47,7 +47,7 @@ def coder(stored: pl.Series, fitted: pl.DataType, found: pl.DataType) -> Callabl
         .drop_nulls()
         .sort("value")
     )
-    return lambda values: known["index"].gather(find(known["value"], dtypes.sortable(values)))
+    return lambda values: known["index"][find(known["value"], dtypes.sortable(values))]
 
 
 def ruler(

@@ -46,10 +46,10 @@ class Predictor:
     def predictions(self, columns: Sequence[pl.Series], unseen: Unseen = "stop") -> pl.Series:
         header = self.table.header
         walker, batch, node = self._walk(columns, unseen)
-        outcome = self._outcomes.gather(node)
+        outcome = self._outcomes[node]
         for row, mixed in self._mixtures(walker, batch, node, unseen):
             outcome.scatter(row, mixed.arr.first() if header.is_regression else majority(mixed))
-        return outcome if header.is_regression else header.classes.cast(header.target_dtype).gather(outcome)
+        return outcome if header.is_regression else header.classes.cast(header.target_dtype)[outcome]
 
     def probabilities(self, columns: Sequence[pl.Series], unseen: Unseen = "stop") -> pl.Series:
         walker, batch, node = self._walk(columns, unseen)
@@ -57,7 +57,7 @@ class Predictor:
         for row, mixed in self._mixtures(walker, batch, node, unseen):
             source.scatter(row, positions(len(row)) + sum(map(len, known)))
             known.append(mixed.alias(known[0].name))
-        return pl.concat(known).gather(source)
+        return pl.concat(known)[source]
 
     def landings(self, columns: Sequence[pl.Series]) -> Iterator[pl.DataFrame]:
         """Where every part of every row ends: `row`, `node` and `share`."""
@@ -107,12 +107,12 @@ class Predictor:
         walker = self._walkers[found]
         batch = walker.read(tested, len(columns[0]))
         node = walker.stops(batch)
-        is_stopped = ~self.table.nodes["is_leaf"].gather(node)
+        is_stopped = ~self.table.nodes["is_leaf"][node]
         if is_stopped.any():
             row = is_stopped.arg_true()
             if self.table.header.missing == "fractional":
-                row = row.filter(~walker.meets_null(batch, row, node.gather(row)))
-            self._report_unseen(tested, row, node.gather(row), unseen)
+                row = row.filter(~walker.meets_null(batch, row, node[row]))
+            self._report_unseen(tested, row, node[row], unseen)
         return walker, batch, node
 
     def _mixtures(
@@ -125,11 +125,11 @@ class Predictor:
         is_shared = walker.meets_null(batch, row, node)
         for parts in walker.parts(batch, row.filter(is_shared), node.filter(is_shared)):
             if unseen == "raise" and len(
-                stopped := parts.filter(~self.table.nodes["is_leaf"].gather(parts["node"]))
+                stopped := parts.filter(~self.table.nodes["is_leaf"][parts["node"]])
             ):
                 name = self.table.nodes["feature"][stopped["node"][0]]
                 raise ID3Error(f"feature {name!r} holds a value with no branch at node {stopped['node'][0]}")
-            weighted = self._distributions.gather(parts["node"]) * parts["share"]
+            weighted = self._distributions[parts["node"]] * parts["share"]
             fields = [str(index) for index in range(len(self.table.header.classes) or 1)]
             sums = weighted.arr.to_struct(fields).struct.unnest().group_by(parts["row"]).sum()
             yield sums["row"], sums.select(pl.concat_arr(fields)).to_series()
@@ -138,9 +138,9 @@ class Predictor:
         self, columns: Sequence[pl.Series], row: pl.Series, node: pl.Series, unseen: Unseen
     ) -> None:
         """Raise if asked to, and otherwise speak up only for values that look like misspelt known ones."""
-        feature = self.table.nodes["feature"].gather(node)
+        feature = self.table.nodes["feature"][node]
         for name in feature.unique(maintain_order=True):
-            values = columns[self.names.index(name)].gather(row.filter(feature == name))
+            values = columns[self.names.index(name)][row.filter(feature == name)]
             if unseen == "raise":
                 raise ID3Error(
                     f"feature {name!r} holds {values[0]!r}, which has no branch at node {node[0]}; "

@@ -28,7 +28,7 @@ def collapse_alphas(nodes: pl.DataFrame) -> pl.Series:
         merged = merged.with_columns(pl.col("drop", "added").list.sum()).with_columns(alpha=alpha)
         found.append(merged)
         pools = pl.concat([merged, pools.filter(~pl.col("is_taken")).drop("is_taken")])
-        pools = pools.with_columns(owner=nodes["parent_id"].gather(pools["owner"]))
+        pools = pools.with_columns(owner=nodes["parent_id"][pools["owner"]])
     if not found:
         return splits["drop"] * 0.0
     alphas = pl.concat(found)

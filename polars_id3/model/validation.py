@@ -141,7 +141,7 @@ def _check_figures(table: NodeTable) -> None:
     _require(nodes, (counts.sum() - weight).abs() <= 1e-9 * weight, "class_counts don't add up to n_samples")
     _require(
         nodes,
-        nodes["prediction"] == header.classes.gather(majority(table.counts)),
+        nodes["prediction"] == header.classes[majority(table.counts)],
         "a prediction is not the heaviest class",
     )
 

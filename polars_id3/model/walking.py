@@ -122,7 +122,7 @@ class Walker:
 
     def meets_null(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         """Whether each row is at a split for which its value is null."""
-        is_split = ~self.table.nodes["is_leaf"].gather(node)
+        is_split = ~self.table.nodes["is_leaf"][node]
         return is_split & (self._doors(batch, row, node) == _NULL_DOOR) if is_split.any() else is_split
 
     def parts(self, batch: Batch, row: pl.Series, node: pl.Series) -> Iterator[pl.DataFrame]:
@@ -150,7 +150,7 @@ class Walker:
     def _descend(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         place, result = positions(len(row)), None
         for level in range(1, self.depth + 1):
-            step = self._step(self._first_door.gather(node) + self._doors(batch, row, node))
+            step = self._step(self._first_door[node] + self._doors(batch, row, node))
             node = node + step
             if level % _LEVELS_BETWEEN_SWEEPS == 0 and level < self.depth:
                 is_moving = step != 0
@@ -162,10 +162,10 @@ class Walker:
         return node if result is None else result.scatter(place, node) if len(node) else result
 
     def _doors(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
-        value = batch.values.gather(batch.offsets.gather(node) + row)
+        value = batch.values[batch.offsets[node] + row]
         if not self._has_ordered:
-            return value * self._is_nominal.cast(pl.UInt32).gather(node)
-        door = (value > self._threshold.gather(node)).cast(pl.UInt32) + _LOW_DOOR
+            return value * self._is_nominal.cast(pl.UInt32)[node]
+        door = (value > self._threshold[node]).cast(pl.UInt32) + _LOW_DOOR
         if self._has_nominal:
-            door = value.cast(pl.UInt32, wrap_numerical=True).zip_with(self._is_nominal.gather(node), door)
+            door = value.cast(pl.UInt32, wrap_numerical=True).zip_with(self._is_nominal[node], door)
         return door.fill_null(_NULL_DOOR) if door.has_nulls() else door

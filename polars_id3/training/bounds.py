@@ -31,16 +31,16 @@ def bucket_bounds(scan: Scan) -> pl.DataFrame:
         corners = (
             _box(scan, before, after.left) if scan.scope.is_regression else _class_corners(before, after.left)
         )
-        costs = [scan.left_cost(cut) + scan.right_cost(cut) for cut in map(cut_with, corners)]
+        costs = [scan.cost(cut) for cut in map(cut_with, corners)]
         least_cost = pl.select(pl.min_horizontal(costs)).to_series()
     else:
         # Adding rows to a side never lowers its cost, so leave the bucket's rows out of both.
-        least_cost = scan.left_cost(cut_with(before)) + scan.right_cost(after)
+        least_cost = scan.cost(Sides(after.segment, after.size, before, after.right))
     return pl.DataFrame(
         {
             "segment": after.segment,
             "code": scan.entries["code"].filter(scan.cell_ends),
-            "bound": scan.known.before.gather(after.segment) - least_cost,
+            "bound": scan.known.before[after.segment] - least_cost,
         }
     )
 

@@ -1,41 +1,67 @@
 """Candidate splits, and the rule that picks among them.
 
 A candidate has a `segment`, a `gain` and a `cut`, which also orders a feature's candidates
-for ties. It may have a split `information`, the branch that nulls join (`null_with`), the
-codes of a subset (`members`), and the number of cuts that were admissible (`trials`).
+for ties. An ordered one has the last `code` on its left and the `next_code` on its right.
+It may have a split `information`, the branch that nulls join (`null_with`), the codes of a
+subset (`members`), and the number of cuts that were admissible (`trials`).
 """
 
 from __future__ import annotations
-
-from typing import Any
 
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
 from polars_id3.training.scope import Known, Scope, split_information
-from polars_id3.vectors import filled, positions
+from polars_id3.vectors import filled, keep, named, positions, previous, run_ends, spread, transposed
 
 LEFT, RIGHT = 1, 2
 """The branches of an ordered split. Branch 0 is always the nulls'."""
 
+SPLIT_SCHEMA = {
+    "feature": pl.UInt32,
+    "gain": pl.Float64,
+    "cut": pl.Int64,
+    "code": pl.UInt32,
+    "next_code": pl.UInt32,
+    "null_with": pl.UInt32,
+    "members": pl.List(pl.UInt32),
+}
+"""What the grower needs of a candidate to make its split."""
 
-def contenders(contest: pl.Series, gain: pl.Series) -> pl.Series:
-    """The positions of the candidates that could still win a tie. They come in order of precedence."""
-    scores = pl.DataFrame(
-        [contest.alias("contest"), gain.alias("gain"), positions(len(gain)).alias("position")]
-    )
-    near = scores.filter(pl.col("gain") >= pl.col("gain").max().over("contest") - TIE)
-    # Of equal gains only the first can win, and in small nodes most are equal.
-    is_best = pl.col("gain") == pl.col("gain").max().over("contest")
-    return near.filter(pl.col("position") <= pl.when(is_best).then("position").min().over("contest"))[
-        "position"
-    ]
+_FEW_CANDIDATES = 400
+_GAIN_STEPS = 1 << 35
 
 
-def candidates(segment: pl.Series, gain: pl.Series, cut: pl.Series | int | None, **details: Any) -> pl.DataFrame:
+def contenders(scope: Scope, segment: pl.Series, gain: pl.Series) -> pl.Series:
+    """The positions of the candidates that could still win. They come by segment, in order of precedence."""
+    position = positions(len(gain))
+    if len(gain) <= _FEW_CANDIDATES:
+        return position
+    steps = ((gain + 1.0) * _GAIN_STEPS).cast(pl.UInt64, wrap_numerical=True)
+    key = segment.cast(pl.UInt64) * (32 * _GAIN_STEPS) + steps
+    # A candidate that is no better than an earlier one of its segment can't win.
+    is_record = key > previous(key.cum_max())
+    segment, steps, position = (values.filter(is_record) for values in (segment, steps, position))
+    ends, block = run_ends(segment), scope.block
+    best = spread(segment.filter(ends), steps.filter(ends), block.segments, 0)
+    if not scope.per_feature:
+        by_node = best[transposed(1, len(block.features), block.nodes)]
+        best = by_node.reshape((block.nodes, -1)).arr.max()
+    return position.filter(steps + int(TIE * _GAIN_STEPS + 2) >= best[scope.contest(segment)])
+
+
+def candidates(
+    segment: pl.Series, gain: pl.Series, cut: pl.Series | int | None, **details: pl.Series | None
+) -> pl.DataFrame:
     cuts = cut.cast(pl.Int64) if isinstance(cut, pl.Series) else filled(cut, len(gain), pl.Int64)
     present = {name: values for name, values in details.items() if values is not None}
-    return pl.DataFrame({"segment": segment, "gain": gain, "cut": cuts, **present})
+    return named(segment=segment, gain=gain, cut=cuts, **present)
+
+
+def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
+    return (
+        found if len(found) <= _FEW_CANDIDATES else found[contenders(scope, found["segment"], found["gain"])]
+    )
 
 
 def missingness_candidates(scope: Scope, known: Known) -> list[pl.DataFrame]:
@@ -43,11 +69,11 @@ def missingness_candidates(scope: Scope, known: Known) -> list[pl.DataFrame]:
     if known.undivided is None or known.null_share is None:
         return []
     segment, share = known.undivided["segment"], known.undivided["share"]
-    null_share, least = known.null_share.gather(segment), scope.least_share.gather(segment)
+    null_share, least = known.null_share[segment], scope.least_share[segment]
     found = candidates(
         segment,
-        known.before.gather(segment) - known.undivided["cost"],
+        known.before[segment] - known.undivided["cost"],
         None,
         information=split_information(share, null_share) if scope.per_feature else None,
     )
-    return [found.filter((share >= least) & (null_share >= least))]
+    return [keep(found, (share >= least) & (null_share >= least))]

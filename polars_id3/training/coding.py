@@ -10,8 +10,10 @@ import polars as pl
 
 from polars_id3.dtypes import sortable
 from polars_id3.model.header import Feature
-from polars_id3.vectors import filled
+from polars_id3.training.grid import Grid
+from polars_id3.vectors import filled, run_ends
 
+_WORTH_A_GRID = 1 << 15
 _LEAST_KEY = -(1 << 63)
 
 
@@ -52,16 +54,23 @@ class Coding:
         return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
 
     def encode(self, values: pl.Series) -> pl.Series:
-        ascending, values = sortable(self.values), sortable(values)
-        codes = ascending.search_sorted(values, side="left") + 1
-        return codes * values.is_not_null().cast(pl.UInt32) if values.has_nulls() else codes
+        values = sortable(values)
+        if len(values) >= _WORTH_A_GRID and self._grid is not None:
+            codes = self._grid.below(values) + 1
+        else:
+            codes = sortable(self.values).search_sorted(values, side="left") + 1
+        return codes.set(values.is_null(), 0) if values.has_nulls() else codes
+
+    @cached_property
+    def _grid(self) -> Grid | None:
+        return Grid.over(sortable(self.values))
 
     def decode(self, codes: pl.Series) -> pl.Series:
         """Each code's value. A bucket's is its edge, or for the last the greatest value there is."""
         table = self.values.clear(1).append(self.values)
         if self.search is Search.BINNED:
             table = table.append(_greatest(self.values.dtype))
-        return table.gather(codes)
+        return table[codes]
 
     def value_at(self, cuts: pl.Series) -> pl.Series:
         return (
@@ -90,7 +99,8 @@ def _greatest(dtype: pl.DataType) -> pl.Series:
 
 
 def ascending_distinct(values: pl.Series) -> pl.Series:
-    distinct = values.drop_nulls().sort().unique(maintain_order=True)
+    distinct = values.drop_nulls().sort()
+    distinct = distinct.filter(run_ends(distinct))
     if not distinct.dtype.is_float():
         return distinct
     # The two zeros are one value, and which sign survived depends on the row order.
@@ -128,7 +138,11 @@ def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
     """A value t with low <= t < high, halfway between them where the dtype can hold that."""
-    pair, a, b = pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()}), pl.col("low"), pl.col("high")
+    pair, a, b = (
+        pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()}),
+        pl.col("low"),
+        pl.col("high"),
+    )
     if not low.dtype.is_float():
         halfway = pair.select(a // 2 + b // 2 + (a % 2 + b % 2) // 2).to_series()
         return from_physical(halfway, low.dtype)

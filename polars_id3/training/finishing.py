@@ -19,9 +19,12 @@ from polars_id3.vectors import filled, positions, previous, spread
 
 
 def place_thresholds(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Give each ordered split its `threshold`, and move its `cut` there so that any row can be sent down."""
+    """Give each ordered split its `threshold`.
+
+    Raising a subtree sends other rows through a split, so for that its `cut` moves there too.
+    """
     threshold, cut = filled(None, len(nodes), pl.String), nodes["cut"].clone()
-    is_ordered = pl.Series([not coding.feature.nominal for coding in data.codings]).gather(nodes["feature"])
+    is_ordered = pl.Series([not coding.feature.nominal for coding in data.codings])[nodes["feature"]]
     splits = nodes.select("node_id", "feature", "low", "high").filter(is_ordered & cut.is_not_null())
     groups = {index: group for (index,), group in splits.partition_by("feature", as_dict=True).items()}
     values = {
@@ -30,10 +33,15 @@ def place_thresholds(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> 
     }
     if settings.follows_c45:
         values = _moved_down(data, values)
+    code = nodes["code"].clone()
     for index, group in groups.items():
-        threshold.scatter(group["node_id"], dtypes.to_stored(values[index]))
-        cut.scatter(group["node_id"], data.codings[index].cut_at(values[index]))
-    return nodes.drop("low", "high").with_columns(threshold=threshold, cut=cut)
+        coding, at = data.codings[index], group["node_id"]
+        threshold.scatter(at, dtypes.to_stored(values[index]))
+        if settings.prune == "pessimistic":
+            cuts = coding.cut_at(values[index])
+            cut.scatter(at, cuts)
+            code.scatter(at, coding.encode(values[index]) if coding.search is Search.BUCKETED else cuts)
+    return nodes.drop("low", "high").with_columns(threshold=threshold, cut=cut, code=code, next_code=code)
 
 
 def _moved_down(data: Dataset, midpoints: dict[int, pl.Series]) -> dict[int, pl.Series]:
@@ -52,7 +60,7 @@ def _moved_down(data: Dataset, midpoints: dict[int, pl.Series]) -> dict[int, pl.
 
 def _at_or_below(ascending: pl.Series, limits: pl.Series) -> pl.Series:
     count = ascending.to_physical().search_sorted(limits.to_physical(), side="right")
-    return ascending.clear(1).append(ascending).gather(count)
+    return ascending.clear(1).append(ascending)[count]
 
 
 def _largest_under(limits: dict[int, pl.Series], shard: Shard) -> dict[int, pl.Series]:
@@ -74,8 +82,8 @@ def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, notes: No
         settings.criterion,
         settings.missing,
     )
-    tested = nodes["feature"].gather(nodes["parent_id"])
-    is_nominal = pl.Series([coding.feature.nominal for coding in codings]).gather(tested)
+    tested = nodes["feature"][nodes["parent_id"]]
+    is_nominal = pl.Series([coding.feature.nominal for coding in codings])[tested]
     branches, threshold = pl.col("branches"), pl.col("threshold").gather("parent_id")
     takes_known = branches.list.last() != 0
     operator = (
@@ -91,10 +99,8 @@ def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, notes: No
     )
     has_parent = pl.col("parent_id").is_not_null()
     described = nodes.with_columns(
-        feature=pl.Series([coding.feature.name for coding in codings]).gather(nodes["feature"]),
-        prediction=nodes["mean"]
-        if data.classes is None
-        else data.classes.gather(majority(nodes["class_counts"])),
+        feature=pl.Series([coding.feature.name for coding in codings])[nodes["feature"]],
+        prediction=nodes["mean"] if data.classes is None else data.classes[majority(nodes["class_counts"])],
         class_counts=None if data.classes is None else pl.col("class_counts"),
         impurity=pl.col("impurity").clip(lower_bound=0.0) + 0.0,
         operator=pl.when(has_parent).then(operator),
@@ -114,10 +120,8 @@ def _branch_values(codings: list[Coding], tested: pl.Series, branches: pl.Series
         for i, c in enumerate(codings)
     ]
     first_word = previous(pl.Series([len(each) for each in words]).cum_sum())
-    each = pl.DataFrame(
-        {"node": positions(len(tested)), "first": first_word.gather(tested), "code": branches}
-    )
+    each = pl.DataFrame({"node": positions(len(tested)), "first": first_word[tested], "code": branches})
     each = each.drop_nulls("first").explode("code").filter(pl.col("code") != 0)
-    named = each.select("node", word=pl.concat(words, rechunk=True).gather(each["first"] + each["code"] - 1))
+    named = each.select("node", word=pl.concat(words, rechunk=True)[each["first"] + each["code"] - 1])
     listed = named.group_by("node", maintain_order=True).agg("word")
-    return listed["word"].gather(spread(listed["node"], positions(len(listed)), len(tested)))
+    return listed["word"][spread(listed["node"], positions(len(listed)), len(tested))]

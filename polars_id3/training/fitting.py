@@ -24,7 +24,12 @@ from polars_id3.training.schema import as_partitions, assign_roles
 from polars_id3.training.selecting import CONFIDENCES, best_trial, try_prunings
 
 # The ways of growing that "auto" tries: a preset, and what to change in it.
-_AUTO_GROWERS = (("cart", {"criterion": "gain_ratio"}), ("cart", {"criterion": "gain"}), ("cart", {}), ("c45", {}))
+_AUTO_GROWERS = (
+    ("cart", {"criterion": "gain_ratio"}),
+    ("cart", {"criterion": "gain"}),
+    ("cart", {}),
+    ("c45", {}),
+)
 
 
 def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, Any]) -> NodeTable:

@@ -18,6 +18,7 @@ from polars_id3.training.options import checked, settings_for
 from polars_id3.training.schema import Roles, assign_roles
 from polars_id3.training.scope import Limits
 from polars_id3.training.splitting import NO_CANDIDATES, Splitter
+from polars_id3.training.subtracting import LevelCounter
 from polars_id3.vectors import filled, positions
 
 _FIGURES = ("entropy", "conditional_entropy", "gain", "gain_ratio", "threshold")
@@ -52,7 +53,7 @@ def _compute(
         descent = Descent(data, replace(settings, missing="branch"))
         keys = _enter_groups(descent, groups)
         features = list(range(groups, len(data.codings)))
-        splitter = Splitter(data, settings, Limits(), features)
+        splitter = Splitter(data, settings, Limits(), features, LevelCounter(0))
         best = pl.concat(splitter.best_by_feature(descent.shards, descent.frontier))
         best = _with_thresholds(descent, best)
     frontier = descent.frontier
@@ -62,11 +63,11 @@ def _compute(
     table = pairs.join(best, on=["node", "feature"], how="left").with_columns(gain)
     table = table.sort("node", -pl.col("gain").round(9), "feature")
     figures = table.with_columns(
-        feature=pl.Series([coding.feature.name for coding in data.codings]).gather(table["feature"]),
+        feature=pl.Series([coding.feature.name for coding in data.codings])[table["feature"]],
         conditional_entropy=pl.col("entropy") - pl.col("gain"),
         gain_ratio=ratio(pl.col("gain"), pl.col("information")),
     )
-    return [values.gather(table["node"]) for values in keys], figures
+    return [values[table["node"]] for values in keys], figures
 
 
 def _enter_groups(descent: Descent, groups: int) -> list[pl.Series]:
@@ -79,7 +80,7 @@ def _enter_groups(descent: Descent, groups: int) -> list[pl.Series]:
         )
         links = descent.divide(splits)[1].sort("child")
         keys = [
-            *(values.gather(links["node"]) for values in keys),
+            *(values[links["node"]] for values in keys),
             coding.decode(links["branch"]),
         ]
     descent.enter(filled(True, len(descent.level), pl.Boolean))

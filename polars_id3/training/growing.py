@@ -14,6 +14,7 @@ from polars_id3.training.options import Settings
 from polars_id3.training.progress import Progress
 from polars_id3.training.scope import Limits
 from polars_id3.training.splitting import C45_SLACK, Splitter
+from polars_id3.training.subtracting import LevelCounter
 
 _C45_MIN_LEAF = 2
 
@@ -21,7 +22,13 @@ _C45_MIN_LEAF = 2
 def grow(data: Dataset, settings: Settings, progress: Progress) -> pl.DataFrame:
     """The nodes of the unpruned tree, in breadth-first order."""
     limits = _limits(data, settings)
-    splitter = Splitter(data, settings, limits, features=list(range(len(data.codings))))
+    splitter = Splitter(
+        data,
+        settings,
+        limits,
+        features=list(range(len(data.codings))),
+        counter=LevelCounter(data.budget.entries),
+    )
     descent, budget = Descent(data, settings), LeafBudget(settings.max_leaves)
     while len(frontier := descent.enter(_may_split(descent, limits) & budget.affords(descent.level))):
         progress.level(descent.depth, frontier)

@@ -27,7 +27,7 @@ class LeafBudget:
         """Rank a new level's splits among the others, and forget those that don't fit."""
         if self.max_leaves is None:
             return
-        worth = (splits["gain"] * frontier["n_samples"].gather(splits["node"])).round_sig_figs(10)
+        worth = (splits["gain"] * frontier["n_samples"][splits["node"]]).round_sig_figs(10)
         families = children.group_by("parent_id", maintain_order=True).agg(
             pl.col("node_id").first(), pl.len()
         )

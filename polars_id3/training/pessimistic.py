@@ -7,6 +7,7 @@ import math
 import polars as pl
 
 from polars_id3.model.shape import along_paths, cut_at, drop, from_leaves, subtree_sums, under
+from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.options import Settings
 from polars_id3.training.replaying import replay
@@ -16,7 +17,7 @@ from polars_id3.vectors import positions, spread
 DEFAULT_CONFIDENCE = 0.25
 _COLLAPSE_SLACK = 1e-3
 _PREFER_SMALLER = 0.1 + C45_SLACK
-_SPLIT_COLUMNS = ("is_leaf", "feature", "gain", "cut", "null_with", "members", "threshold")
+_SPLIT_COLUMNS = ("is_leaf", *SPLIT_SCHEMA, "threshold")
 
 
 def collapse(nodes: pl.DataFrame) -> pl.DataFrame:
@@ -65,7 +66,7 @@ def prune_pessimistically(data: Dataset, settings: Settings, nodes: pl.DataFrame
     while nodes["cost"][0] is None:
         ready = _ready(nodes)
         # Raising a leaf is the same as becoming one, which needs no look at the rows.
-        needs_rows = ~nodes["is_leaf"].gather(ready["heaviest"])
+        needs_rows = ~nodes["is_leaf"][ready["heaviest"]]
         if not needs_rows.all():
             nodes = _settle(nodes, ready.filter(~needs_rows).with_columns(raised="as_leaf"))
             continue
@@ -99,7 +100,7 @@ def _ready(nodes: pl.DataFrame) -> pl.DataFrame:
         waiting=cost.null_count(), subtree=cost.sum(), heaviest=pl.col("heavy").max()
     )
     ready = families.filter(pl.col("waiting") == 0)
-    return ready.with_columns(as_leaf=nodes["as_leaf"].gather(ready["node_id"]))
+    return ready.with_columns(as_leaf=nodes["as_leaf"][ready["node_id"]])
 
 
 def _becomes_leaf() -> pl.Expr:
@@ -126,7 +127,7 @@ def _try_raising(data: Dataset, settings: Settings, nodes: pl.DataFrame, ready: 
     is_followed = nodes["cost"].is_null() | along_paths(nodes, is_ready, pl.any_horizontal)
     stand_in = nodes["node_id"].set(~is_followed, None).scatter(ready["node_id"], ready["heaviest"])
     trial = replay(data, settings, nodes, stand_in)
-    origin = trial["source"].set(~is_ready.gather(trial["source"]).fill_null(False), None)
+    origin = trial["source"].set(~is_ready[trial["source"]].fill_null(False), None)
     return trial.with_columns(origin=along_paths(trial, origin, pl.coalesce))
 
 
@@ -138,9 +139,7 @@ def _graft(nodes: pl.DataFrame, trial: pl.DataFrame, raised: pl.Series) -> pl.Da
     new_id = spread(below["node_id"], positions(len(below)) + len(nodes), len(trial)).scatter(
         tops["node_id"], tops["origin"]
     )
-    below = below.with_columns(
-        node_id=new_id.gather(below["node_id"]), parent_id=new_id.gather(below["parent_id"])
-    )
+    below = below.with_columns(node_id=new_id[below["node_id"]], parent_id=new_id[below["parent_id"]])
     is_raised = spread(raised, True, len(nodes), False, pl.Boolean)
     is_dropped = under(nodes, is_raised).extend_constant(False, len(below))
     source = positions(len(nodes)).scatter(tops["origin"], positions(len(tops)) + len(nodes))

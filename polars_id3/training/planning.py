@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from polars_id3.training.coding import Search
-from polars_id3.training.counting import ROWS, Block
+from polars_id3.training.counting import FEWEST_DENSE_ROWS, ROWS, Block
 from polars_id3.training.dataset import Dataset
 from polars_id3.vectors import number
 
@@ -18,6 +18,8 @@ _ENTRIES_A_BLOCK = 1 << 18
 def node_ranges(data: Dataset, frontier: pl.DataFrame) -> list[tuple[int, int]]:
     """Runs of nodes, as (first, count), for each of which any one feature's table fits the budget."""
     widest = max(coding.width for coding in data.codings) * data.n_labels
+    if max(frontier[ROWS].sum(), len(frontier) * len(data.codings)) <= data.budget.entries:
+        return [(0, len(frontier))]
     # Each node also keeps a candidate for each feature until its split is chosen.
     sizes = frontier[ROWS].clip(upper_bound=widest).clip(lower_bound=len(data.codings) // 2)
     if number(sizes.sum()) <= data.budget.entries:
@@ -38,26 +40,31 @@ def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int
     def kind(feature: int) -> tuple[int, bool]:
         # A wide feature would stretch the narrow ones' keys past what a histogram can count.
         search = codings[feature].search
-        is_dense = nodes * codings[feature].width * labels <= 2 * rows
-        return (Search.RANKED if search is Search.BINNED else search).value, is_dense and rows > 1000
+        is_dense = nodes * codings[feature].width * labels <= min(rows, data.budget.entries)
+        return (
+            Search.RANKED if search is Search.BINNED else search
+        ).value, is_dense and rows > FEWEST_DENSE_ROWS
 
-    def entries(feature: int) -> int:
-        return min(rows, nodes * codings[feature].width * labels)
+    def entries(width: int) -> int:
+        return min(rows, nodes * width * labels)
 
     blocks, size = [], 0
-    for _, alike in itertools.groupby(sorted(features, key=kind), key=kind):
+    for (_, is_dense), alike in itertools.groupby(sorted(features, key=kind), key=kind):
         group = list(alike)
-        total = sum(map(entries, group))
+        width = max(codings[feature].width for feature in group)
+        total = len(group) * entries(width)
         pieces = -(-total // min(_ENTRIES_A_BLOCK, data.budget.entries))
         if total > _ENTRIES_A_BLOCK // 8:
             pieces += -pieces % pl.thread_pool_size()
         step = -(-len(group) // max(pieces, 1))
         for start in range(0, len(group), step):
             chosen = tuple(group[start : start + step])
-            added = sum(map(entries, chosen))
+            added = len(chosen) * entries(width)
             if blocks and size + added > data.budget.entries:
                 yield blocks
                 blocks, size = [], 0
-            blocks.append(Block(first, nodes, chosen, tuple(codings[f].width for f in chosen), labels))
+            blocks.append(
+                Block(first, nodes, chosen, tuple(codings[f].width for f in chosen), width, labels, is_dense)
+            )
             size += added
     yield blocks

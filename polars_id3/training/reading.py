@@ -14,7 +14,7 @@ from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Store
 from polars_id3.vectors import index_dtype, number
 
-_MOST_BATCH_ROWS = 1 << 18
+_MOST_BATCH_ROWS = 1 << 17
 _MOST_CHUNK_CELLS = 1 << 28
 _WORKING_BYTES_A_ROW = 48
 _BYTES_A_WORD = 64
@@ -38,6 +38,11 @@ class Chunk:
     def values(self, name: str) -> pl.Series:
         """A column that is not text, with NaN as null."""
         return dtypes.nan_as_null(self.rows[name])
+
+    def slices(self, name: str) -> list[pl.Series]:
+        """A column in pieces that fit the cache."""
+        values = self.rows[name]
+        return [values.slice(start, _MOST_BATCH_ROWS) for start in range(0, len(values), _MOST_BATCH_ROWS)]
 
     def distinct(self, name: str) -> pl.Series:
         return self.words[name].to_series() if name in self.words else self.values(name).drop_nulls().unique()

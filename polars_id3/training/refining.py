@@ -14,10 +14,22 @@ from polars_id3.training.counting import ROWS, Block, amounts_of, labels_of, row
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.planning import runs_within
-from polars_id3.training.scope import Scope, cell_ends
+from polars_id3.training.scope import Scope, cell_ends, run_index
 from polars_id3.training.shard import Shard
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import filled, key_dtype, lookup, parallel_map, run_ends, run_sums, spread
+from polars_id3.vectors import (
+    divide,
+    filled,
+    find,
+    keep,
+    key_dtype,
+    lookup,
+    named,
+    parallel_map,
+    run_ends,
+    run_sums,
+    spread,
+)
 
 _FINE_KEY = ["cell", "cut", "label"]
 
@@ -46,7 +58,7 @@ class Buckets:
             bound = first["bound"]
             for other in others:
                 at = cells["cell"].search_sorted(other.select(_cell(scope.block)).to_series())
-                bound = bound.clone().scatter(at, other["bound"].clip(lower_bound=bound.gather(at)))
+                bound = bound.clone().scatter(at, other["bound"].clip(lower_bound=bound[at]))
         return cls(scope, entries, cells.with_columns(bound=bound).filter(pl.col(ROWS) > 1))
 
     def reaching(self, found: pl.DataFrame) -> pl.DataFrame:
@@ -59,39 +71,38 @@ class Buckets:
             contest = contest + position * block.nodes
         best = found.group_by(contest.alias("contest")).agg(pl.col("gain").max())
         to_beat = spread(best["contest"], best["gain"], block.segments, -1.0)
-        return self.cells.filter(
-            pl.col("bound") >= to_beat.gather(scope.contest(self.cells["segment"])) - 2 * TIE
-        )
+        return self.cells.filter(pl.col("bound") >= to_beat[scope.contest(self.cells["segment"])] - 2 * TIE)
 
     def inner_candidates(self, opened: pl.Series, fine: pl.DataFrame) -> list[pl.DataFrame]:
         """Score again, with the opened cells' entries replaced by those of their values."""
-        scope, width = self.scope, self.scope.block.width
-        segment = (fine["cell"] // width).cast(pl.UInt32)
-        is_inner = (
-            fine["cut"]
-            != pl.select(pl.when(run_ends(fine["cell"])).then(fine["cut"]).backward_fill()).to_series()
+        scope, block = self.scope, self.scope.block
+        fine = fine.sort(_FINE_KEY, multithreaded=False)
+        is_last = run_ends(fine["cell"])
+        if not (is_last | run_ends(fine["cut"]) | run_ends(fine["label"])).all():
+            fine = _add_values([fine], maintain_order=True)
+            is_last = run_ends(fine["cell"])
+        is_inner = fine["cut"] != fine["cut"].filter(is_last)[run_index(is_last)]
+        fine = scope.entries(
+            fine.hstack(named(segment=(fine["cell"] // block.width).cast(pl.UInt32), is_inner=is_inner))
         )
-        fine = scope.entries(fine.with_columns(segment=segment, is_inner=is_inner))
-        touched = spread(
-            (opened // width).cast(pl.UInt32).unique(), True, scope.block.segments, False, pl.Boolean
+        touched = spread((opened // block.width).cast(pl.UInt32), True, block.segments, False, pl.Boolean)
+        coarse = keep(self.entries, touched[self.entries["segment"]]).with_columns(
+            _cell(block), is_inner=False
         )
-        coarse = self.entries.filter(touched.gather(self.entries["segment"])).with_columns(
-            cell=_cell(scope.block)
+        coarse = keep(coarse, find(opened, coarse["cell"]).is_null())
+        merged = coarse.select(fine.columns).merge_sorted(fine, "cell", maintain_order=True).rechunk()
+        bucket = divide(merged["cell"], block.width)[1].cast(pl.UInt32)
+        code = (run_index(run_ends(merged["cell"]) | run_ends(merged["cut"])) + 1).set(bucket == 0, 0)
+        return ThresholdSearch(scope, merged.hstack(named(code=code, bucket=bucket))).candidates(
+            inner_only=True
         )
-        coarse = coarse.filter(~pl.col("cell").is_in(opened.implode())).with_columns(is_inner=False)
-        merged = coarse.select(fine.columns).merge_sorted(fine, "cell", maintain_order=True)
-        starts = run_ends(merged["cell"]) | run_ends(merged["cut"])
-        code = (starts.shift(1, fill_value=True).cum_sum()) * (merged["cell"] % width != 0).cast(pl.UInt32)
-        return ThresholdSearch(scope, merged.with_columns(code=code)).candidates(inner_only=True)
 
 
 def with_edge_cuts(data: Dataset, block: Block, entries: pl.DataFrame) -> pl.DataFrame:
     """Name the cut at the end of each entry's bucket."""
     keys = [data.codings[feature].edge_keys for feature in block.features]
     edges = pl.concat([edge.extend_constant(0, block.width - len(edge)) for edge in keys], rechunk=True)
-    return entries.with_columns(
-        cut=edges.gather(entries["segment"] // block.nodes * block.width + entries["code"])
-    )
+    return entries.with_columns(cut=edges[entries["segment"] // block.nodes * block.width + entries["code"]])
 
 
 def refine(
@@ -107,13 +118,11 @@ def refine(
         jobs = [(blocks[index], cells["cell"]) for (index,), cells in batch.items()]
         requests = [(buckets.scope.block, cells) for buckets, cells in jobs]
         tables = shards.reduce(partial(_count_values, requests), _merge_values)
-        yield from parallel_map(
-            lambda job: (
-                job[0][0].scope.block,
-                job[0][0].inner_candidates(job[0][1], job[1].sort(_FINE_KEY)),
-            ),
-            list(zip(jobs, tables, strict=True)),
+        scored = parallel_map(
+            lambda job: job[0].inner_candidates(job[1], job[2]),
+            [(*job, table) for job, table in zip(jobs, tables, strict=True)],
         )
+        yield from zip((block for block, _ in requests), scored, strict=True)
 
 
 def _cell(block: Block) -> pl.Expr:
@@ -121,42 +130,47 @@ def _cell(block: Block) -> pl.Expr:
 
 
 def _count_values(requests: Sequence[tuple[Block, pl.Series]], shard: Shard) -> list[pl.DataFrame]:
-    rows = rows_in(shard, requests[0][0])
-    tables = []
-    for block, cells in requests:
-        step = block.nodes * block.width
-        jobs = [
-            (position, cells.filter(cells // step == position) % step)
-            for position in (cells // step).unique()
-        ]
-        base = rows["node"].cast(key_dtype(step)) * block.width
-        found = parallel_map(
-            partial(_values_in, shard, rows, base, block), jobs, worthwhile=len(rows) > 20_000
-        )
-        tables.append(_add_values(found))
-    return tables
+    """For each block, a table of the values in its opened cells. A value may come more than once."""
+    rows = rows_in(shard, requests[0][0]).rechunk()
+    jobs = [
+        (block, position, cells.filter(feature == position))
+        for block, opened in requests
+        for feature, cells in [divide(opened, block.nodes * block.width)]
+        for position in feature.unique()
+    ]
+    found = parallel_map(lambda job: _values_in(shard, rows, *job), jobs, worthwhile=len(rows) > 20_000)
+    tables = [
+        [table for job, table in zip(jobs, found, strict=True) if job[0] is block] for block, _ in requests
+    ]
+    return list(map(_pooled, tables))
 
 
 def _values_in(
-    shard: Shard, rows: pl.DataFrame, base: pl.Series, block: Block, job: tuple[int, pl.Series]
+    shard: Shard, rows: pl.DataFrame, block: Block, position: int, cells: pl.Series
 ) -> pl.DataFrame:
-    position, cells = job
     feature, step = block.features[position], block.nodes * block.width
-    cell = base + shard.feature_codes(feature, rows)
+    cell = rows["node"].cast(key_dtype(step)) * block.width + shard.feature_codes(feature, rows)
     is_open = lookup(cells, filled(1, len(cells), pl.UInt8), step, default=0)(cell) == 1
-    inside = rows.filter(is_open)
-    return inside.select(
-        *amounts_of(inside),
+    inside = keep(rows, is_open)
+    values = named(
         cell=cell.filter(is_open).cast(pl.UInt64) + position * step,
         cut=shard.order_keys(feature, inside["row"]),
         label=labels_of(inside).cast(pl.UInt32),
-        rows=pl.lit(1, pl.Int64),
+        rows=filled(1, len(inside), pl.Int64),
     )
+    return values.hstack(amounts_of(inside).get_columns())
 
 
-def _add_values(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(tables).group_by(_FINE_KEY).agg(pl.all().sum())
+def _add_values(tables: Sequence[pl.DataFrame], *, maintain_order: bool = False) -> pl.DataFrame:
+    return pl.concat(tables).group_by(_FINE_KEY, maintain_order=maintain_order).agg(pl.all().sum())
 
 
 def _merge_values(parts: list[list[pl.DataFrame]]) -> list[pl.DataFrame]:
-    return [_add_values(tables) for tables in zip(*parts, strict=True)]
+    return list(map(_pooled, zip(*parts, strict=True)))
+
+
+def _pooled(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Repeats are added up only if a glance finds many, since the table is sorted afterwards anyway."""
+    table = pl.concat(tables)
+    glance = table["cut"].gather_every(len(table) // 2000 + 1)
+    return _add_values([table]) if glance.n_unique() < 0.8 * len(glance) else table

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.measures.impurity import impurity_of
+from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.descent import Descent
 from polars_id3.training.options import Settings
@@ -25,23 +26,23 @@ def replay(
     has_split = ~plan["is_leaf"]
     sources, gains = [pl.Series("source", [0], dtype=pl.UInt32)], []
     while True:
-        split = stand_in.gather(sources[-1])
-        wanted = has_split.gather(split).fill_null(False)
+        split = stand_in[sources[-1]]
+        wanted = has_split[split].fill_null(False)
         frontier, split = descent.enter(wanted), split.filter(wanted)
         if frontier.is_empty():
             break
-        splits = plan.select(pl.col("feature", "gain", "cut", "null_with", "members").gather(split))
+        splits = plan.select(pl.col(list(SPLIT_SCHEMA)).gather(split))
         known, links = descent.divide(splits.with_columns(node=positions(len(split))))
-        taken = links.with_columns(split=split.gather(links["node"])).join(doors, on=["split", "branch"])
+        taken = links.with_columns(split=split[links["node"]]).join(doors, on=["split", "branch"])
         sources.append(spread(taken["child"], taken["source"], len(descent.level)).alias("source"))
         if with_gains:
             node = spread(links["child"], links["node"], len(descent.level))
             gains.append(
-                _gains(settings, known.with_columns(node=node.gather(known["child"]))) / frontier["n_samples"]
+                _gains(settings, known.with_columns(node=node[known["child"]])) / frontier["n_samples"]
             )
     source = pl.concat(sources, rechunk=True)
     nodes = descent.nodes().drop("low", "high")
-    nodes = nodes.with_columns(source, threshold=plan["threshold"].gather(stand_in.gather(source)))
+    nodes = nodes.with_columns(source, threshold=plan["threshold"][stand_in[source]])
     return (
         nodes.with_columns(nodes["gain"].scatter((~nodes["is_leaf"]).arg_true(), pl.concat(gains)))
         if gains

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from polars_id3.training.candidates import LEFT, RIGHT
-from polars_id3.training.counting import KEY, ROWS, count_keys, labels_of
+from polars_id3.training.counting import (
+    FEWEST_DENSE_ROWS,
+    KEY,
+    ROWS,
+    WORTH_STREAMING,
+    count_densely,
+    count_sparsely,
+    labels_of,
+    sparse,
+)
 from polars_id3.training.folds import held_out_weight
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.shard import Shard
-from polars_id3.vectors import filled, key_dtype, lookup, positions
+from polars_id3.vectors import filled, in_slices, keep, key_dtype, lookup, named, positions
 
-_WORTH_STREAMING = 1 << 15
+_NO_NEAREST = pl.DataFrame(schema={"split": pl.UInt32, "low": pl.Int64, "high": pl.Int64})
 
 
 @dataclass(frozen=True)
@@ -48,53 +58,82 @@ class Start:
 
 @dataclass(frozen=True)
 class TakeBranch:
-    """Give each row the number of its branch. Each Series has a row for each frontier node."""
+    """Give each row the number of its branch."""
 
-    feature: pl.Series
-    """Null for a node that does not split."""
-    first_branch: pl.Series
-    is_ordered: pl.Series
-    cut: pl.Series
-    bucketed: Sequence[int]
-    keeps_values: bool
+    tests: pl.DataFrame
+    """For each split: `feature`, `first_branch`, `is_ordered`, `is_bucketed`, `code`, `next_code` and `cut`."""
+    split_of: pl.Series | None
+    """For each frontier node, its split; None if every node has one."""
 
     def __call__(self, shard: Shard) -> Shard:
-        rows = shard.active
-        if self.feature.has_nulls():
-            rows = rows.filter(self.feature.is_not_null().gather(rows["node"]))
-        node, row = rows["node"], rows["row"]
-        feature = self.feature.fill_null(0).gather(node)
-        code = shard.codes_of(feature, row)
-        branch, extra = code, []
-        if self.is_ordered.any():
-            value = code.cast(pl.Int64)
-            for index in self.bucketed:
-                at = positions(len(row)).filter((feature == index) & (code != 0))
-                value.scatter(at, shard.order_keys(index, row.gather(at)))
-            is_right = (value > self.cut.gather(node)).fill_null(True).cast(code.dtype)
-            side = (is_right * (RIGHT - LEFT) + LEFT) * (code != 0).cast(code.dtype)
-            branch = (
-                side if self.is_ordered.all() else side.zip_with(self.is_ordered.gather(node), code)
-            )
-            extra = [value.alias("value")] if self.keeps_values else []
-        branch = (self.first_branch.gather(node) + branch).alias("branch")
-        return shard.with_active(rows.drop("node").hstack([branch, *extra]))
+        rows, nearest = zip(*in_slices(partial(self._send, shard), shard.active), strict=True)
+        return replace(shard.with_active(pl.concat(rows)), nearest=nearest_values(list(nearest)))
+
+    def _send(self, shard: Shard, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        tests, split, nearest = self.tests, rows["node"], _NO_NEAREST
+        if self.split_of is not None:
+            rows = keep(rows, self.split_of.is_not_null()[split])
+            split = self.split_of.fill_null(0)[rows["node"]]
+        branch = code = shard.codes_of(tests["feature"][split], rows["row"])
+        if tests["is_ordered"].any():
+            last_left = tests["code"].fill_null(0).cast(code.dtype)[split]
+            # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
+            side = (code != 0).cast(code.dtype) + (code > last_left).cast(code.dtype)
+            if tests["is_bucketed"].any():
+                is_near = (code == last_left) | (
+                    code == tests["next_code"].fill_null(0).cast(code.dtype)[split]
+                )
+                nearest = self._open_buckets(shard, rows["row"], split, is_near & (code != 0), side)
+            branch = side if tests["is_ordered"].all() else side.zip_with(tests["is_ordered"][split], code)
+        return _moved(rows, "node", (tests["first_branch"][split] + branch).alias("branch")), nearest
+
+    def _open_buckets(
+        self, shard: Shard, row: pl.Series, split: pl.Series, is_near: pl.Series, side: pl.Series
+    ) -> pl.DataFrame:
+        """Settle by their raw values the `side` of the rows in the buckets beside a cut."""
+        near = keep(named(at=positions(len(row)), row=row, split=split), is_near)
+        near = keep(near, self.tests["is_bucketed"][near["split"]])
+        if near.is_empty():
+            return _NO_NEAREST
+        groups = near.hstack([self.tests["feature"][near["split"]]]).partition_by("feature")
+        near, value = (
+            pl.concat(groups),
+            pl.concat(shard.order_keys(group["feature"][0], group["row"]) for group in groups),
+        )
+        is_right = value > self.tests["cut"][near["split"]]
+        side.scatter(near["at"], is_right.cast(side.dtype) * (RIGHT - LEFT) + LEFT)
+        return named(split=near["split"], low=value.set(is_right, None), high=value.set(~is_right, None))
+
+
+def nearest_values(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """For each `split` of a bucketed feature, the greatest value on its left and the least on its right."""
+    if not any(map(len, parts)):
+        return _NO_NEAREST
+    return pl.concat(parts).group_by("split").agg(pl.col("low").max(), pl.col("high").min())
+
+
+def _moved(rows: pl.DataFrame, old: str, new: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame([new if values.name == old else values for values in rows.get_columns()])
 
 
 def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
-    """For each branch and class: `rows` and `weight`; the range of the values; a regression's moments."""
-    rows, space = shard.active, branches * labels
+    """For each branch and class: `rows` and `weight`, and a regression's moments."""
+    tallies = in_slices(partial(_tally, branches * labels, labels), shard.active)
+    return merge_tallies(tallies) if len(tallies) > 1 else tallies[0]
+
+
+def _tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
     keys = (rows["branch"].cast(key_dtype(space + 1)) * labels + labels_of(rows)).alias(KEY)
-    if rows.width == 3:
-        counted = count_keys(keys, pl.DataFrame(), space)
-        return counted.hstack([counted[ROWS].cast(pl.Float64).alias(WEIGHT)])
+    if not (WEIGHT in rows or "residual" in rows):
+        is_dense = space <= 2 * len(rows) and len(rows) > FEWEST_DENSE_ROWS
+        none = pl.DataFrame()
+        key, count = sparse(count_densely(keys + 1, none, space)) if is_dense else count_sparsely(keys, none)
+        return named(key=key.cast(keys.dtype), rows=count, weight=count.cast(pl.Float64))
     weight = pl.col(WEIGHT) if WEIGHT in rows else None
     figures = [
         pl.len().cast(pl.Int64).alias(ROWS),
         (pl.len() if weight is None else weight.sum()).cast(pl.Float64).alias(WEIGHT),
     ]
-    if "value" in rows:
-        figures += [pl.col("value").min().alias("low"), pl.col("value").max().alias("high")]
     if "residual" in rows:
         figures += [
             *_moments(pl.col("residual"), weight),
@@ -102,12 +141,12 @@ def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
             pl.col(TARGET).max().alias("most"),
         ]
     grouped = rows.hstack([keys]).lazy().group_by(KEY).agg(figures).sort(KEY)
-    return grouped.collect(engine="streaming" if len(rows) > _WORTH_STREAMING else "in-memory")
+    return grouped.collect(engine="streaming" if len(rows) > WORTH_STREAMING else "in-memory")
 
 
 def merge_tallies(tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
     stacked = pl.concat(tallies)
-    figures = [pl.col(ROWS, WEIGHT).sum(), pl.col("^(low|least)$").min(), pl.col("^(high|most)$").max()]
+    figures = [pl.col(ROWS, WEIGHT).sum(), pl.col("^least$").min(), pl.col("^most$").max()]
     if "mean" in stacked:
         mean, squares = _moments(pl.col("mean"), pl.col(WEIGHT))
         figures += [mean, squares + pl.col("squares").sum()]
@@ -135,11 +174,15 @@ class EnterChild:
     means: pl.Series | None
 
     def __call__(self, shard: Shard) -> Shard:
-        rows = shard.active.drop("value", strict=False)
-        node = lookup(self.branches, self.nodes, self.space)(rows["branch"]).alias("node")
-        entered = rows.drop("branch").hstack([node])
+        node_of = lookup(self.branches, self.nodes, self.space)
+        entered = pl.concat(in_slices(partial(self._enter, node_of), shard.active))
+        return shard.with_active(entered, reordered=self.shared is not None)
+
+    def _enter(self, node_of: Callable[[pl.Series], pl.Series], rows: pl.DataFrame) -> pl.DataFrame:
+        node = node_of(rows["branch"]).alias("node")
+        entered = _moved(rows, "branch", node)
         if node.has_nulls():
-            entered = entered.filter(node.is_not_null())
+            entered = keep(entered, node.is_not_null())
         if self.shared is not None:
             whole = [] if WEIGHT in rows else [pl.lit(1.0).alias(WEIGHT)]
             entered, waiting = entered.with_columns(whole), rows.filter(node.is_null()).with_columns(whole)
@@ -149,5 +192,5 @@ class EnterChild:
             parts = waiting.join(self.shared, on="branch").with_columns(part).filter(pl.col(WEIGHT) > 0)
             entered = pl.concat([entered, parts.select(entered.columns)], rechunk=True)
         if self.means is not None:
-            entered = entered.with_columns(residual=entered[TARGET] - self.means.gather(entered["node"]))
-        return shard.with_active(entered, reordered=self.shared is not None)
+            entered = entered.with_columns(residual=entered[TARGET] - self.means[entered["node"]])
+        return entered

@@ -7,11 +7,12 @@ from functools import partial
 
 import polars as pl
 
+from polars_id3.dtypes import nan_as_null
 from polars_id3.training.coding import ascending_distinct
 from polars_id3.training.holders import Holder
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import filled, number
+from polars_id3.vectors import filled, in_slices, keep, number
 
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _HASHES = 1 << 64
@@ -52,11 +53,16 @@ def sample_rows(chunks: Holder[Chunk], names: Sequence[str], rows: int, buckets:
 
 
 def _rows_under(names: Sequence[str], limit: int, chunk: Chunk) -> pl.DataFrame:
-    columns = [chunk.values(name) for name in names]
-    hashes = row_hashes(columns, len(chunk.rows)).alias("hash")
-    weights = chunk.rows.get_column(WEIGHT, default=filled(1.0, len(hashes), pl.Float64).alias(WEIGHT))
+    rows = chunk.rows.select(*names, pl.col(f"^{WEIGHT}$"))
+    return _merge(in_slices(partial(_drawn, names, limit), rows))
+
+
+def _drawn(names: Sequence[str], limit: int, rows: pl.DataFrame) -> pl.DataFrame:
+    columns = [nan_as_null(rows[name]) for name in names]
+    hashes = row_hashes(columns, len(rows)).alias("hash")
+    weights = rows.get_column(WEIGHT, default=filled(1.0, len(hashes), pl.Float64).alias(WEIGHT))
     is_drawn = hashes <= pl.Series([limit], dtype=pl.UInt64)
-    return _merge([pl.DataFrame([hashes, weights, *columns]).filter(is_drawn)])
+    return keep(pl.DataFrame([hashes, weights, *columns]), is_drawn)
 
 
 def _merge(parts: list[pl.DataFrame]) -> pl.DataFrame:

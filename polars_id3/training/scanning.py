@@ -7,10 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_id3.training.candidates import candidates, contenders
+from polars_id3.training.candidates import candidates, in_contention
 from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import FIXED_POINT, Known, Scope, run_index, split_information, to_fixed_point
-from polars_id3.vectors import filled, positions, previous, run_ends, spread
+from polars_id3.vectors import divide, filled, following, keep, named, positions, previous, run_ends, spread
 
 
 @dataclass(frozen=True)
@@ -44,29 +44,26 @@ class Scan:
         if not scope.limits.min_leaf and scope.missing != "fractional":
             wanted &= self._between_classes()
         sides = self.sides(wanted)
-        segment, position = sides.segment, positions(len(wanted)).filter(wanted)
-        gain = self.known.before.gather(segment) - self.left_cost(sides) - self.right_cost(sides)
-        left, right = sides.left[0], sides.right[0]
-        found = pl.DataFrame(
-            {"segment": segment, "gain": gain, "cut": position, "left": left, "right": right}
+        segment, left, right = sides.segment, sides.left[0], sides.right[0]
+        gain = self.known.before[segment] - self.cost(sides)
+        found = named(
+            segment=segment, gain=gain, cut=positions(len(wanted)).filter(wanted), left=left, right=right
         )
         if scope.limits.min_leaf:
-            least = (scope.least_share if least_share is None else least_share).gather(segment) * sides.size
-            found = found.filter(
-                (left >= least) & (right >= least) & scope.allows_null_branch(self.known, segment)
+            least = (scope.least_share if least_share is None else least_share)[segment] * sides.size
+            found = keep(
+                found, (left >= least) & (right >= least) & scope.allows_null_branch(self.known, segment)
             )
         if scope.limits.max_branches == 2 and scope.missing == "branch" and null_share is not None:
-            found = found.filter((null_share == 0).gather(found["segment"]))
-        best = found[contenders(scope.contest(found["segment"]), found["gain"])]
+            found = keep(found, (null_share == 0)[found["segment"]])
+        best = in_contention(scope, found)
         segment, information, trials = best["segment"], None, None
         if scope.per_feature:
-            size = scope.size.gather(segment)
-            aside = [] if null_share is None else [null_share.gather(segment)]
+            size, aside = scope.size[segment], [] if null_share is None else [null_share[segment]]
             information = split_information(best["left"] / size, best["right"] / size, *aside)
-            # Every segment with a cut has a contender; its first carries the segment's count.
-            trials = spread(
-                run_ends(segment).arg_true(), found["segment"].rle().struct.field("len"), len(best), 0
-            )
+            # Every segment with a cut has a contender, and its last carries the segment's count.
+            last = positions(len(best)).filter(run_ends(segment))
+            trials = spread(last, found["segment"].rle().struct.field("len"), len(best), 0)
         return candidates(segment, best["gain"], best["cut"], information=information, trials=trials)
 
     def _between_classes(self) -> pl.Series:
@@ -74,45 +71,37 @@ class Scan:
         if self.scope.is_regression:
             return self.cell_ends
         alone = self.cell_ends & previous(self.cell_ends, True)
-        return ~(alone & alone.shift(-1, fill_value=False)) | run_ends(self.entries["label"])
+        return ~(alone & following(alone, False)) | run_ends(self.entries["label"])
 
     def sides(self, at: pl.Series) -> Sides:
         """The sums on each side of the cuts after the marked entries."""
-        run = self._run.filter(at)
-        left, right = [], []
+        segment, left, right = self.segment.filter(at), [], []
         for running, before, after in self._running_sums:
             here = running.filter(at)
-            left.append(here - before.gather(run))
-            right.append(after.gather(run) - here)
-        segment = self.segment.filter(at)
-        return Sides(segment, self.scope.size.gather(segment), left, right)
+            left.append(here - before[segment])
+            right.append(after[segment] - here)
+        return Sides(segment, self.scope.size[segment], left, right)
 
-    def left_cost(self, sides: Sides) -> pl.Series:
-        return self._cost(sides.left, 1, sides.size)
-
-    def right_cost(self, sides: Sides) -> pl.Series:
-        return self._cost(sides.right, 2, sides.size)
-
-    def _cost(self, sums: list[pl.Series], terms: int, size: pl.Series) -> pl.Series:
-        if self.scope.has_few_classes:
-            return self.scope.cost(sums, size)
-        return self.scope.impurity.cost(sums[0] / size, sums[terms] / FIXED_POINT)
-
-    @cached_property
-    def _run(self) -> pl.Series:
-        return self.segment.rle_id()
+    def cost(self, sides: Sides) -> pl.Series:
+        """The cost of the two sides together."""
+        scope, size = self.scope, sides.size
+        if scope.has_few_classes:
+            return scope.cost(sides.left, size) + scope.cost(sides.right, size)
+        left = scope.impurity.cost(sides.left[0] / size, sides.left[1] / FIXED_POINT)
+        return left + scope.impurity.cost(sides.right[0] / size, sides.right[2] / FIXED_POINT)
 
     @cached_property
     def _running_sums(self) -> list[tuple[pl.Series, pl.Series, pl.Series]]:
         """Each column's running sum, with its value before and after each segment."""
-        few = self.scope.has_few_classes
-        sums = []
-        for column in (
-            self.scope.columns(self.entries) if few else [self.entries[WEIGHT], *self._term_changes()]
-        ):
-            running = column.cum_sum()
+        scope, weight = self.scope, self.entries[WEIGHT]
+        columns = scope.columns(self.entries)[1:] if scope.has_few_classes else self._term_changes()
+        counted = pl.int_range(1, len(weight) + 1, eager=True) if weight.max() == 1 else weight.cum_sum()
+        present, count, sums = self.segment.filter(self.segment_ends), scope.block.segments, []
+        for running in (counted, *(column.cum_sum() for column in columns)):
             after = running.filter(self.segment_ends)
-            sums.append((running, previous(after), after))
+            sums.append(
+                (running, spread(present, previous(after), count, 0), spread(present, after, count, 0))
+            )
         return sums
 
     def _term_changes(self) -> list[pl.Series]:
@@ -122,14 +111,14 @@ class Scan:
         """
         scope, count = self.scope, len(self.entries)
         by_class = (
-            self._run.cast(pl.UInt64) * scope.block.labels + self.entries["label"]
+            self.segment.cast(pl.UInt64) * scope.block.labels + self.entries["label"]
         ) * count + positions(count)
-        by_class = by_class.sort(multithreaded=False)
-        order, ends = (by_class % count).cast(pl.UInt32), run_ends(by_class // count)
-        weight, size = self.entries[WEIGHT].gather(order), scope.size.gather(self.segment)
+        by_class, order = divide(by_class.sort(multithreaded=False), count or 1)
+        order, ends = order.cast(pl.UInt32, wrap_numerical=True), run_ends(by_class)
+        weight, size = self.entries[WEIGHT][order], scope.size[self.segment]
         running, run = weight.cum_sum(), run_index(ends)
         after = running.filter(ends)
-        left, right = running - previous(after).gather(run), after.gather(run) - running
+        left, right = running - previous(after)[run], after[run] - running
 
         def change(high: pl.Series) -> pl.Series:
             terms = [to_fixed_point(scope.impurity.term(amount / size)) for amount in (high, high - weight)]

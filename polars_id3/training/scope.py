@@ -9,14 +9,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import add
+from operator import add, sub
 
 import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY, TIE, Impurity
 from polars_id3.training.counting import MASS, ROWS, SPREAD, Block
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import filled, positions, previous, run_ends, run_sums, spread
+from polars_id3.vectors import filled, keep, named, positions, previous, run_ends, run_sums, spread
 
 FEW_CLASSES = 4
 """Up to this many, each class has a column of running sums; above it, the work is by entry."""
@@ -53,7 +53,7 @@ class Scope:
 
     @cached_property
     def weight(self) -> pl.Series:
-        return self.nodes["n_samples"].gather(self.node)
+        return self.nodes["n_samples"][self.node]
 
     @cached_property
     def _steps(self) -> pl.Series:
@@ -70,7 +70,7 @@ class Scope:
         """Regression scores are shares of the node's variance, so ties don't depend on the target's unit."""
         if self.is_regression:
             return filled(1.0, self.block.segments, pl.Float64)
-        return self.nodes["impurity"].gather(self.node)
+        return self.nodes["impurity"][self.node]
 
     @cached_property
     def least_share(self) -> pl.Series:
@@ -86,13 +86,13 @@ class Scope:
 
     def entries(self, table: pl.DataFrame) -> pl.DataFrame:
         """Turn an unpacked count table's amounts into whole numbers."""
-        weight = table.get_column(WEIGHT, default=table[ROWS]).alias(WEIGHT)
+        weight = table[WEIGHT if self.is_weighted else ROWS].alias(WEIGHT)
         if not (self.is_weighted or self.is_regression):
             return table.hstack([weight])
-        steps = self._steps.gather(table["segment"])
+        steps = self._steps[table["segment"]]
         amounts = [(weight * steps).round().clip(lower_bound=1).cast(pl.Int64)]
         if self.is_regression:
-            steps = steps / self.nodes["impurity"].sqrt().gather(self.node).gather(table["segment"])
+            steps = steps / self.nodes["impurity"].sqrt()[self.node][table["segment"]]
             amounts += [(table[name] * steps).round().cast(pl.Int64) for name in (MASS, SPREAD)]
         return table.with_columns(amounts)
 
@@ -106,7 +106,7 @@ class Scope:
         if self.is_regression:
             return [weight, entries[MASS]]
         if self.block.labels == 2:
-            return [weight, weight * entries["label"]]
+            return [weight, weight * entries["label"].cast(pl.Int64)]
         return [
             weight,
             *(weight * (entries["label"] == k).cast(pl.Int64) for k in range(1, self.block.labels)),
@@ -116,24 +116,24 @@ class Scope:
         """Share of the node times impurity, for groups given by sums of `columns`."""
         weight, *counts = sums
         if not self.is_regression:
-            counts.append(reduce(pl.Series.__sub__, sums))
+            counts.append(reduce(sub, sums))
         terms = reduce(add, (self.impurity.term(count.cast(pl.Float64) / size) for count in counts))
         return self.impurity.cost(weight.cast(pl.Float64) / size, terms)
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:
         """The `share` and `cost` of each run of entries. A label occurs once in a run."""
         segment = entries["segment"].filter(ends)
-        size = self.size.gather(segment)
+        size = self.size[segment]
         if self.has_few_classes:
             sums = [run_sums(column, ends) for column in self.columns(entries)]
             share, cost = sums[0] / size, self.cost(sums, size)
         else:
             weight = run_sums(entries[WEIGHT], ends)
-            within = entries[WEIGHT] / weight.gather(run_index(ends))
+            within = entries[WEIGHT] / weight[run_index(ends)]
             terms = sum_runs(self.impurity.term(within), ends)
             share = weight / size
             cost = share * self.impurity.cost(terms * 0.0 + 1.0, terms)
-        return pl.DataFrame({"segment": segment, "share": share, "cost": cost})
+        return named(segment=segment, share=share, cost=cost)
 
     def wholes(self, entries: pl.DataFrame) -> pl.DataFrame:
         """The `share` and `cost` of each segment's entries taken together."""
@@ -146,10 +146,10 @@ class Scope:
         is_null = entries["code"] == 0
         if not is_null.any():
             return Known(entries, entries.clear(), self.node_cost, None)
-        known, nulls = entries.filter(~is_null), entries.filter(is_null)
+        known, nulls = keep(entries, ~is_null), keep(entries, is_null)
         aside = self.groups(nulls, run_ends(nulls["segment"]))
         null_share = spread(aside["segment"], aside["share"], self.block.segments, 0.0)
-        rest = self.wholes(known.filter((null_share > 0).gather(known["segment"])))
+        rest = self.wholes(keep(known, (null_share > 0)[known["segment"]]))
         if self.missing == "fractional":
             return Known(
                 known, nulls, self.node_cost.clone().scatter(rest["segment"], rest["cost"]), null_share
@@ -162,7 +162,7 @@ class Scope:
         if known.null_share is None or self.missing != "branch" or self.limits.follows_c45:
             return filled(True, len(segment), pl.Boolean)
         has_room = known.null_share >= self.least_share
-        return ((known.null_share == 0) | has_room).gather(segment)
+        return ((known.null_share == 0) | has_room)[segment]
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,9 @@ def best_trial(trials: Sequence[Trial], data: Dataset) -> Trial:
     fewest = min(trial.leaves for trial in near)
     alike = [trial for trial in near if trial.leaves == fewest]
     # Several strengths may prune the folds' trees alike. The middle one is the safest for the whole.
-    same_way = [t for t in alike if replace(t.settings, ccp_alpha=alike[0].settings.ccp_alpha) == alike[0].settings]
+    same_way = [
+        t for t in alike if replace(t.settings, ccp_alpha=alike[0].settings.ccp_alpha) == alike[0].settings
+    ]
     return same_way[len(same_way) // 2]
 
 
@@ -142,9 +144,9 @@ def _held_out_losses(
     def examples() -> Iterator[Examples]:
         for start in range(0, len(held), size):
             row = held.slice(start, size)
-            target = shard.examples[TARGET].gather(row)
+            target = shard.examples[TARGET][row]
             columns = [shard.values(index, codings[index], row) for index in tested]
-            yield Examples(columns, target if classes is None else classes.gather(target), weight.gather(row))
+            yield Examples(columns, target if classes is None else classes[target], weight[row])
 
     return node_losses(predictor, examples())
 

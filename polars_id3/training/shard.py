@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from polars_id3.dtypes import nan_as_null
 from polars_id3.training.coding import Coding, Search, order_key
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT
@@ -33,6 +34,8 @@ class Shard:
     """
     in_order: bool = True
     """Whether `active` still lists every row once, in order."""
+    nearest: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The raw values beside the cuts that the rows last took."""
 
     def __sizeof__(self) -> int:
         return sum(
@@ -47,27 +50,27 @@ class Shard:
         """One feature's codes, for all rows or for a selection of the active ones."""
         count = len(self.examples)
         codes = self.codes.to_series().slice(feature * count, count)
-        return codes if rows is None or self._is_everything(rows) else codes.gather(rows["row"])
+        return codes if rows is None or self._is_everything(rows) else codes[rows["row"]]
 
     def stacked_codes(self, features: Sequence[int], rows: pl.DataFrame) -> pl.Series:
         """Several features' codes for the same rows, one feature after another."""
         if len(features) == 1 or self._is_everything(rows):
             return pl.concat([self.feature_codes(feature, rows) for feature in features], rechunk=True)
         row, count = rows["row"], len(self.examples)
-        return self.codes.to_series().gather(pl.concat([row + f * count for f in features], rechunk=True))
+        return self.codes.to_series()[pl.concat([row + f * count for f in features], rechunk=True)]
 
     def codes_of(self, feature: pl.Series, row: pl.Series) -> pl.Series:
         """For each row, the code of a feature of its own."""
-        return self.codes.to_series().gather(feature * len(self.examples) + row)
+        return self.codes.to_series()[feature * len(self.examples) + row]
 
     def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
-        return order_key(self.raw[str(feature)].gather(row))
+        return order_key(self.raw[str(feature)][row])
 
     def values(self, feature: int, coding: Coding, row: pl.Series | None = None) -> pl.Series:
         """One feature's values in its own dtype."""
         is_raw = coding.search is Search.BUCKETED
         held = self.raw[str(feature)] if is_raw else self.feature_codes(feature)
-        held = held if row is None else held.gather(row)
+        held = held if row is None else held[row]
         return held if is_raw else coding.decode(held)
 
     def weights(self) -> pl.Series:
@@ -79,7 +82,7 @@ class Shard:
         """Each row's factor, given each class's. A regression has one for all rows."""
         if factors is None or len(factors) == 1:
             return filled(1.0 if factors is None else factors[0], len(self.examples), pl.Float64)
-        return factors.gather(self.examples[TARGET])
+        return factors[self.examples[TARGET]]
 
     def _is_everything(self, rows: pl.DataFrame) -> bool:
         return self.in_order and len(rows) == len(self.examples)
@@ -105,6 +108,8 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
 def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:
     name = coding.column
     if name not in chunk.words:
-        return coding.encode(chunk.values(name)).cast(dtype, wrap_numerical=True).alias("code")
-    codes = coding.encode(chunk.distinct(name)).cast(dtype).gather(chunk.rows[name]).alias("code")
+        parts = (nan_as_null(part) for part in chunk.slices(name))
+        return pl.concat(coding.encode(part).cast(dtype, wrap_numerical=True).alias("code") for part in parts)
+    by_word = coding.encode(chunk.distinct(name)).cast(dtype).alias("code")
+    codes = pl.concat(by_word[part.cast(pl.UInt32)] for part in chunk.slices(name))
     return codes.fill_null(0) if codes.has_nulls() else codes

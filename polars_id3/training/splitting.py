@@ -10,8 +10,9 @@ import polars as pl
 
 from polars_id3.measures.expressions import ratio
 from polars_id3.measures.impurity import TIE, impurity_of
+from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.coding import Search
-from polars_id3.training.counting import ROWS, Block, count_blocks, merge_blocks
+from polars_id3.training.counting import ROWS, Block, stack
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.multiway import multiway_candidates
@@ -22,25 +23,18 @@ from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import Limits, Scope
 from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
+from polars_id3.training.subtracting import LevelCounter
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import parallel_map, previous
+from polars_id3.vectors import divide, keep, parallel_map, previous, run_ends
 
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3
 _C45_MANY_VALUES = 0.3
 _WORTH_THREADS = 20_000
 
-_CANDIDATE_SCHEMA = {
-    "node": pl.UInt32,
-    "feature": pl.UInt32,
-    "gain": pl.Float64,
-    "cut": pl.Int64,
-    "information": pl.Float64,
-    "trials": pl.UInt32,
-    "null_with": pl.UInt32,
-    "members": pl.List(pl.UInt32),
-}
-NO_CANDIDATES = pl.DataFrame(schema=_CANDIDATE_SCHEMA)
+NO_CANDIDATES = pl.DataFrame(
+    schema={"node": pl.UInt32, **SPLIT_SCHEMA, "information": pl.Float64, "trials": pl.UInt32}
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +43,7 @@ class Splitter:
     settings: Settings
     limits: Limits
     features: list[int]
+    counter: LevelCounter
 
     def choose(self, shards: Holder[Shard], frontier: pl.DataFrame) -> pl.DataFrame:
         """The best split of each node that has one, in the order of `node`, a position in the frontier."""
@@ -58,11 +53,11 @@ class Splitter:
             chosen = [
                 _first_best(found, "node") for found in self._candidates(shards, frontier, per_feature=False)
             ]
-        splits = pl.concat(chosen, rechunk=True)
-        gain = splits["gain"].clip(lower_bound=0.0)
+        splits = stack(chosen)
+        gain = splits["gain"].set(splits["gain"] < 0, 0.0)
         if self.data.classes is None:
-            gain = gain * frontier["impurity"].gather(splits["node"])
-        splits = splits.with_columns(gain)
+            gain = gain * frontier["impurity"][splits["node"]]
+        splits.replace_column(splits.get_column_index("gain"), gain)
         return splits.filter(gain >= self.settings.min_gain * (1 - TIE)) if self.settings.min_gain else splits
 
     def best_by_feature(self, shards: Holder[Shard], frontier: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -79,9 +74,9 @@ class Splitter:
         has_many = pl.Series([coding.feature.nominal and len(coding.values) >= many for coding in codings])
         counts = has_many if has_many.all() else ~has_many
         # Naming one threshold among many costs bits, which come off its gain.
-        charge = trials.clip(lower_bound=1).log(2) / frontier["n_samples"].gather(best["node"])
+        charge = trials.clip(lower_bound=1).log(2) / frontier["n_samples"][best["node"]]
         net = pl.col("net")
-        valid = best.with_columns(net=pl.col("gain") - charge, counts=counts.gather(best["feature"]))
+        valid = best.with_columns(net=pl.col("gain") - charge, counts=counts[best["feature"]])
         valid = valid.filter((trials == 0) | (net > C45_SLACK))
         average = pl.when("counts").then(net).mean().over("node")
         rated = valid.filter(net >= average - _C45_BELOW_AVERAGE).with_columns(
@@ -92,11 +87,12 @@ class Splitter:
     def _candidates(
         self, shards: Holder[Shard], frontier: pl.DataFrame, *, per_feature: bool
     ) -> Iterator[pl.DataFrame]:
+        self.counter.start_level(frontier)
         for first, count in node_ranges(self.data, frontier):
             nodes = frontier.slice(first, count)
             found = [NO_CANDIDATES]
             for blocks in passes(self.data, self.features, first, count, int(nodes[ROWS].sum())):
-                tables = shards.reduce(partial(count_blocks, blocks), merge_blocks)
+                tables = self.counter.count(shards, blocks)
                 scored = parallel_map(
                     partial(self._score, nodes, per_feature),
                     list(zip(blocks, tables, strict=True)),
@@ -140,13 +136,13 @@ class Splitter:
 def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
     """Name each candidate's node and feature in place of its segment."""
     segment, *details = candidates.get_columns()
-    feature = pl.Series("feature", block.features, dtype=pl.UInt32).gather(segment // block.nodes)
-    return pl.DataFrame([(segment % block.nodes + block.first_node).alias("node"), feature, *details])
+    position, node = divide(segment, block.nodes)
+    feature = pl.Series("feature", block.features, dtype=pl.UInt32)[position]
+    return pl.DataFrame([(node + block.first_node).alias("node"), feature, *details])
 
 
 def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
     """Among the scores within a tie of each contest's best: the first feature, then the lowest cut."""
-    near = found.filter(pl.col(score) >= pl.col(score).max().over(contest) - TIE)
-    ordered = near.sort(contest, "feature", "cut", "null_with")
-    contests = ordered[contest].cast(pl.Int64)
-    return ordered.filter(contests != previous(contests, -1))
+    near = keep(found, found.select_seq(pl.col(score) >= pl.col(score).max().over(contest) - TIE).to_series())
+    ordered = near.sort(contest, "feature", "cut", "null_with", multithreaded=False)
+    return keep(ordered, previous(run_ends(ordered[contest]), True))

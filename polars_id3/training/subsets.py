@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_id3.training.candidates import candidates, contenders, missingness_candidates
+from polars_id3.training.candidates import candidates, in_contention, missingness_candidates
 from polars_id3.training.counting import MASS
 from polars_id3.training.planning import runs_within
 from polars_id3.training.scanning import Scan
 from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import Known, Scope, cell_ends, run_index, split_information, sum_runs
-from polars_id3.vectors import filled, positions, previous, run_ends, run_sums, spread
+from polars_id3.vectors import filled, positions, previous, run_ends, run_sums, spread, transposed
 
 MOST_VALUES_TO_ENUMERATE = 10
 MOST_ORDERINGS = 8
@@ -38,7 +38,7 @@ def subset_candidates(scope: Scope, entries: pl.DataFrame) -> list[pl.DataFrame]
     runs = segment.filter(cell_ends(entries)).rle().struct.unnest()
     values = spread(runs["value"], runs["len"], scope.block.segments, 0)
     counts = scope.nodes["class_counts"]
-    classes = counts.arr.eval(pl.element() > 0).arr.sum().gather(scope.node)
+    classes = counts.arr.eval(pl.element() > 0).arr.sum()[scope.node]
     enumerated = (classes > 2) & values.is_between(3, MOST_VALUES_TO_ENUMERATE)
     heaviest = counts.arr.eval(pl.element().rank("ordinal", descending=True))
     for rank in range(min(scope.block.labels, MOST_ORDERINGS)):
@@ -48,14 +48,12 @@ def subset_candidates(scope: Scope, entries: pl.DataFrame) -> list[pl.DataFrame]
             else (classes > max(rank, 2)) & (values > MOST_VALUES_TO_ENUMERATE)
         )
         if wanted.any():
-            leading = heaviest.arr.eval(pl.element() == rank + 1).arr.arg_max().gather(scope.node)
+            leading = heaviest.arr.eval(pl.element() == rank + 1).arr.arg_max()[scope.node]
             found.append(
-                _best_in_order(
-                    scope, replace(known, entries=entries.filter(wanted.gather(segment))), leading, rank
-                )
+                _best_in_order(scope, replace(known, entries=entries.filter(wanted[segment])), leading, rank)
             )
     for fewest, most in ((3, 4), (5, 7), (8, MOST_VALUES_TO_ENUMERATE)):
-        chosen = entries.filter((enumerated & values.is_between(fewest, most)).gather(segment))
+        chosen = entries.filter((enumerated & values.is_between(fewest, most))[segment])
         sizes = chosen["segment"].rle().struct.field("len")
         starts = previous(sizes.cum_sum())
         for first, count in runs_within(sizes, _SUMS_AT_ONCE >> (most - 3)):
@@ -72,10 +70,8 @@ def _best_in_order(scope: Scope, known: Known, leading: pl.Series | None, orderi
         mean = entries[MASS] / weight
         share = (mean / (mean.abs() + 1) + 1) / 2
     else:
-        is_leading = entries["label"] == (1 if leading is None else leading.gather(entries["segment"]))
-        share = (run_sums(weight * is_leading.cast(pl.Int64), ends) / run_sums(weight, ends)).gather(
-            run_index(ends)
-        )
+        is_leading = entries["label"] == (1 if leading is None else leading[entries["segment"]])
+        share = (run_sums(weight * is_leading.cast(pl.Int64), ends) / run_sums(weight, ends))[run_index(ends)]
     step = (share * _SHARE_STEPS + 0.5).cast(pl.UInt64, wrap_numerical=True)
     key = entries["segment"].cast(pl.UInt64) * (2 * _SHARE_STEPS) + step
     ordered = entries.with_columns(key=key).sort("key", maintain_order=True, multithreaded=False)
@@ -88,7 +84,7 @@ def _best_in_order(scope: Scope, known: Known, leading: pl.Series | None, orderi
 
 def _members(codes: pl.Series, spans: pl.Series) -> pl.Series:
     each = spans.to_frame("at").with_row_index("owner").explode("at")
-    listed = each.select("owner", code=codes.gather(each["at"])).group_by("owner", maintain_order=True)
+    listed = each.select("owner", code=codes[each["at"]]).group_by("owner", maintain_order=True)
     return listed.agg("code")["code"]
 
 
@@ -98,7 +94,7 @@ def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
     ends = cell_ends(entries)
     run, cell = entries["segment"].rle_id(), run_index(ends)
     segments = entries["segment"].filter(run_ends(run))
-    place = cell - previous(cell.filter(run_ends(run)) + 1).gather(run)
+    place = cell - previous(cell.filter(run_ends(run)) + 1)[run]
     # One slot for each class of each segment.
     slot_key = run.cast(pl.UInt64) * scope.block.labels + entries["label"]
     slot_keys = slot_key.unique().sort()
@@ -114,20 +110,17 @@ def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
     right = _tile(sum(by_value[1:], by_value[0]), subsets) - left
 
     group_ends, segment = _tile(run_ends(slot_run), subsets), _tile(segments, subsets)
-    slot_size = _tile(scope.size.gather(segments).gather(slot_run), subsets)
-    shares = [run_sums(side, group_ends) / scope.size.gather(segment) for side in (left, right)]
-    gain = known.before.gather(segment)
+    slot_size = _tile(scope.size[segments][slot_run], subsets)
+    shares = [run_sums(side, group_ends) / scope.size[segment] for side in (left, right)]
+    gain = known.before[segment]
     for side, share in zip((left, right), shares, strict=True):
         gain = gain - scope.impurity.cost(share, sum_runs(scope.impurity.term(side / slot_size), group_ends))
     found = pl.DataFrame({"segment": segment, "gain": gain, "left": shares[0], "right": shares[1]})
     found = found.with_columns(subset=positions(len(found)) // len(segments))
-    least = scope.least_share.gather(segment).clip(lower_bound=1e-300)
-    found = found.filter(
-        (shares[0] >= least) & (shares[1] >= least) & scope.allows_null_branch(known, segment)
-    )
-    best = found[contenders(found["segment"], found["gain"])]
-    best = best.sort("segment", "subset")
-    best = best[contenders(scope.contest(best["segment"]), best["gain"])]
+    least = scope.least_share[segment].clip(lower_bound=1e-300)
+    is_allowed = (shares[0] >= least) & (shares[1] >= least) & scope.allows_null_branch(known, segment)
+    by_segment = transposed(1, subsets, len(segments))
+    best = in_contention(scope, found[by_segment.filter(is_allowed[by_segment])])
 
     values = pl.DataFrame({"segment": entries["segment"], "code": entries["code"], "place": place}).filter(
         ends
@@ -136,7 +129,7 @@ def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
     pairs = (
         best.with_row_index("owner").join(values, on="segment", maintain_order="left_right").filter(is_member)
     )
-    aside = [] if known.null_share is None else [known.null_share.gather(best["segment"])]
+    aside = [] if known.null_share is None else [known.null_share[best["segment"]]]
     return candidates(
         best["segment"],
         best["gain"],

@@ -137,7 +137,9 @@ def dictionaries(
 
 def _distinct(names: Sequence[str], most: float, chunk: Chunk) -> list[pl.Series | None]:
     def distinct(name: str) -> pl.Series | None:
-        values = chunk.distinct(name)
+        # Sorting finds the distinct values too, and sooner if most are.
+        is_varied = most == math.inf and name not in chunk.words and chunk.rows[name].dtype.is_float()
+        values = chunk.values(name) if is_varied else chunk.distinct(name)
         return ascending_distinct(values) if len(values) <= most else None
 
     return parallel_map(distinct, names, worthwhile=len(chunk.rows) > 10_000)

@@ -7,6 +7,7 @@ import polars as pl
 from polars_id3.training.candidates import LEFT, RIGHT, missingness_candidates
 from polars_id3.training.scanning import Scan
 from polars_id3.training.scope import Known, Scope
+from polars_id3.vectors import filled, following, named
 
 _C45_SIDE_SHARE, _C45_MOST_SIDE = 0.1, 25
 
@@ -22,9 +23,7 @@ class ThresholdSearch:
             return
         # Nulls scanned first join the left side, and nulls scanned last join the right.
         assert self.known.null_share is not None
-        with_nulls = self.known.entries.filter(
-            (self.known.null_share > 0).gather(self.known.entries["segment"])
-        )
+        with_nulls = self.known.entries.filter((self.known.null_share > 0)[self.known.entries["segment"]])
         nulls_last = pl.concat([with_nulls, self.known.nulls]).sort("segment", maintain_order=True)
         for side, ordered in ((LEFT, entries), (RIGHT, nulls_last)):
             self.scans[side] = Scan(scope, Known(ordered, entries.clear(), scope.node_cost, None))
@@ -37,12 +36,16 @@ class ThresholdSearch:
             among = entries["is_inner"] if inner_only else None
             if side is not None and among is None:
                 is_known = entries["code"] != 0
-                among = is_known if side == LEFT else is_known & is_known.shift(-1, fill_value=False)
+                among = is_known if side == LEFT else is_known & following(is_known, False)
             best = scan.best_cuts(among, least_share=self._least_share())
-            cuts = entries.get_column("cut", default=entries["code"]).gather(best["cut"]).cast(pl.Int64)
-            best = best.replace_column(2, cuts.alias("cut"))
+            at = best["cut"].cast(pl.UInt32)
+            code = entries["bucket" if inner_only else "code"]
+            cut = entries["cut"][at] if "cut" in entries else code[at].cast(pl.Int64)
+            best = best.replace_column(2, cut.alias("cut")).hstack(
+                named(code=code[at], next_code=code[at + 1])
+            )
             if side is not None:
-                best = best.with_columns(null_with=pl.lit(side, pl.UInt32))
+                best = best.hstack(named(null_with=filled(side, len(best), pl.UInt32)))
             found.append(best.drop("trials", strict=False) if side == RIGHT else best)
         return found
 

@@ -20,13 +20,20 @@ def versions():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("suite", nargs="?", default="peers", choices=["peers", "operations", "accuracy", "scale"])
+    parser.add_argument(
+        "suite", nargs="?", default="peers", choices=["peers", "operations", "accuracy", "scale"]
+    )
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0, help="of the made-up tables")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the public tables")
     arguments = parser.parse_args()
-    print(f"Python {platform.python_version()}, {pl.thread_pool_size()} threads;", ", ".join(versions()), "\n")
+    print(
+        f"Python {platform.python_version()}, {pl.thread_pool_size()} threads;", ", ".join(versions()), "\n"
+    )
     with tempfile.TemporaryDirectory() as folder:
         importlib.import_module(f"tests.benchmarks.{arguments.suite}").run(
-            Path(folder), lambda name: all(word in name for word in arguments.words), arguments.seed, arguments.data
+            Path(folder),
+            lambda name: all(word in name for word in arguments.words),
+            arguments.seed,
+            arguments.data,
         )

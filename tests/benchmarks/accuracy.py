@@ -20,8 +20,12 @@ def run(folder, is_wanted, seed, data):
         frame, figures = pl.read_parquet(data / "classification" / f"{name}.parquet"), []
         for algorithm in OURS:
             scores = id3.cross_validate(frame, "class", folds="fold", algorithm=algorithm, seed=seed)
-            figures.append((scores["accuracy"].dot(scores["n_samples"]) / len(frame), scores["n_leaves"].mean()))
-        figures += [(reference[name][peer]["cv_accuracy"], reference[name][peer]["cv_mean_leaves"]) for peer in PEERS]
+            figures.append(
+                (scores["accuracy"].dot(scores["n_samples"]) / len(frame), scores["n_leaves"].mean())
+            )
+        figures += [
+            (reference[name][peer]["cv_accuracy"], reference[name][peer]["cv_mean_leaves"]) for peer in PEERS
+        ]
         table.append(figures)
         row(name, *(f"{accuracy:.1%} ({leaves:,.0f})" for accuracy, leaves in figures))
     means = [map(mean, zip(*column, strict=True)) for column in zip(*table, strict=True)]

@@ -1,6 +1,7 @@
 """Each library's ways from a parquet path to a fitted tree. The fastest of a library's ways counts."""
 
 import inspect
+import logging
 
 import numpy as np
 import polars as pl
@@ -45,8 +46,12 @@ def xgboost(path, depth, way):
     def fit():
         X, y, sizes = encoded(pl.scan_parquet(path))
         kinds = ["c" if name in sizes else "q" for name in X.columns]
-        table = xgboost.QuantileDMatrix(X.to_numpy(order=way), y, feature_types=kinds, enable_categorical=True, nthread=THREADS)
-        model = xgboost.train({"objective": "binary:logistic", "max_depth": depth, "nthread": THREADS}, table, 1)
+        table = xgboost.QuantileDMatrix(
+            X.to_numpy(order=way), y, feature_types=kinds, enable_categorical=True, nthread=THREADS
+        )
+        model = xgboost.train(
+            {"objective": "binary:logistic", "max_depth": depth, "nthread": THREADS}, table, 1
+        )
         return model.get_dump()[0].count("leaf")
 
     return fit
@@ -56,6 +61,7 @@ def ydf(path, depth, way):
     import ydf
 
     ydf.verbose(0)
+    logging.getLogger("absl").setLevel(logging.ERROR)
 
     def fit():
         X, y, sizes = encoded(pl.scan_parquet(path))

@@ -12,14 +12,35 @@ PUBLIC = ["adult", "connect-4", "letter", "mushroom", "nursery", "flights"]
 CART = {"algorithm": "cart", "max_depth": 8}
 FITS = [
     ("2M text, ID3 to depth 4", ("text", 2_000_000), {"max_depth": 4}, 8, ["LightGBM", "XGBoost"]),
-    ("2M text, CART to depth 8", ("text", 2_000_000), CART, 8, ["LightGBM", "XGBoost", "YDF", "scikit-learn"]),
-    *((f"2M {kind}, exact CART to depth 8", (kind, 2_000_000), CART, 8, ["YDF", "scikit-learn"]) for kind in KINDS[1:]),
+    (
+        "2M text, CART to depth 8",
+        ("text", 2_000_000),
+        CART,
+        8,
+        ["LightGBM", "XGBoost", "YDF", "scikit-learn"],
+    ),
     *(
-        (f"2M {kind}, the same with max_bins=255", (kind, 2_000_000), CART | {"max_bins": 255}, 8, ["LightGBM", "XGBoost"])
+        (f"2M {kind}, exact CART to depth 8", (kind, 2_000_000), CART, 8, ["YDF", "scikit-learn"])
         for kind in KINDS[1:]
     ),
     *(
-        (f"300k {kind}, {name.upper()} fully grown", (kind, 300_000), {"algorithm": name}, None, ["YDF", "scikit-learn"])
+        (
+            f"2M {kind}, the same with max_bins=255",
+            (kind, 2_000_000),
+            CART | {"max_bins": 255},
+            8,
+            ["LightGBM", "XGBoost"],
+        )
+        for kind in KINDS[1:]
+    ),
+    *(
+        (
+            f"300k {kind}, {name.upper()} fully grown",
+            (kind, 300_000),
+            {"algorithm": name},
+            None,
+            ["YDF", "scikit-learn"],
+        )
         for kind in KINDS
         for name in ("id3", "cart")
     ),
@@ -34,19 +55,28 @@ def fastest(measures):
 def run(folder, is_wanted, seed, data):
     @cache
     def path(name, rows):
-        (made_up(name, rows, seed) if rows else public(data, name)).write_parquet(folder / f"{name}{rows}.parquet")
+        (made_up(name, rows, seed) if rows else public(data, name)).write_parquet(
+            folder / f"{name}{rows}.parquet"
+        )
         return folder / f"{name}{rows}.parquet"
 
     @cache
     def peer_fit(peer, table, depth):
         fit, with_text, without = contenders.PEERS[peer]
-        return fastest(measure(fit, path(*table), depth, way) for way in (without if table[0] == "floats" else with_text))
+        return fastest(
+            measure(fit, path(*table), depth, way) for way in (without if table[0] == "floats" else with_text)
+        )
 
     def report(name, ours, theirs):
         def cell(found, leaves):
-            return f"{duration(found.seconds)}, {found.megabytes:.0f} MB" + (f", {found.result:,} leaves" * leaves)
+            return f"{duration(found.seconds)}, {found.megabytes:.0f} MB" + (
+                f", {found.result:,} leaves" * leaves
+            )
 
-        peers = [f"{peer} **{found.seconds / ours.seconds:.2f}x** ({cell(found, False)})" for peer, found in theirs.items()]
+        peers = [
+            f"{peer} **{found.seconds / ours.seconds:.2f}x** ({cell(found, False)})"
+            for peer, found in theirs.items()
+        ]
         row(name, cell(ours, not name.startswith(("predict", "gains"))), "; ".join(peers))
         return fastest(theirs.values()).seconds / ours.seconds
 
@@ -66,7 +96,11 @@ def run(folder, is_wanted, seed, data):
             ratios[group].append(report(f"{group}, 2M {kind}", ours, {"scikit-learn": theirs}))
     if is_wanted(name := "gains, 2M text"):
         rows = path("text", 2_000_000)
-        report(name, measure(contenders.our_gains, rows), {"scikit-learn": measure(contenders.scikit_learn_gains, rows)})
+        report(
+            name,
+            measure(contenders.our_gains, rows),
+            {"scikit-learn": measure(contenders.scikit_learn_gains, rows)},
+        )
     for group, found in ratios.items():
         if found:
             row(f"Geometric mean of {group}", "", f"scikit-learn **{geometric_mean(found):.2f}x**")

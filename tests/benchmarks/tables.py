@@ -3,23 +3,20 @@
 import numpy as np
 import polars as pl
 
-TEXT_SHARE = {"text": 1.0, "mixed": 0.5, "floats": 0.0}
-
 
 def made_up(kind, rows, seed=0, *, features=20, classes=2, part=0):
     """Text features have 2 to 12 values. Each `part` of one seed follows the same rule. 0 classes is a quantity."""
     rule, draw = np.random.default_rng(seed), np.random.default_rng([seed, part + 1])
-    strengths = rule.permutation(0.8 ** np.arange(features))
     columns, signal = {}, draw.normal(size=rows)
-    for index, strength in enumerate(strengths):
-        if index < features * TEXT_SHARE[kind]:
+    for index in range(features):
+        if kind == "text" or (kind == "mixed" and index % 2 == 0):
             size = 2 + index * 3 % 11
-            codes = draw.integers(size, size=rows)
+            codes, effects = draw.integers(size, size=rows), rule.normal(size=size)
             columns[f"f{index}"] = pl.Series([f"value {code}" for code in range(size)]).gather(codes)
-            signal += strength * rule.normal(size=size)[codes]
+            signal += 0.8**index * ((effects - effects.mean()) / effects.std())[codes]
         else:
             columns[f"f{index}"] = draw.normal(size=rows)
-            signal += strength * columns[f"f{index}"]
+            signal += 0.8**index * columns[f"f{index}"]
     edges = np.linspace(-2, 2, classes + 1)[1:-1]
     return pl.DataFrame(columns | {"y": np.digitize(signal, edges).astype(np.int16) if classes else signal})
 

@@ -1,0 +1,62 @@
+"""Which child each branch of a split leads to, and how nulls are shared among children."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_id3.training.schema import WEIGHT
+from polars_id3.vectors import find, named
+
+_AFTER_ALL_CODES = (1 << 32) - 1
+
+
+def children_of(split: pl.Series, branch: pl.Series, splits: pl.DataFrame, missing: str) -> pl.Series:
+    """The child of each branch that rows took; null for nulls that go down every branch.
+
+    Children come in the order of their lowest known branch, and a child of nulls alone comes last.
+    """
+    is_null = branch == 0
+    place = branch.set(is_null, _AFTER_ALL_CODES) if is_null.any() else branch
+    if splits["members"].count():
+        place = _subset_places(split, branch, place, splits["members"], missing)
+    if splits["null_with"].count():
+        joins = splits["null_with"][split]
+        place = joins.zip_with(is_null & joins.is_not_null(), place)
+    key = _pair(split, place)
+    return (key.set(is_null, None) if missing == "fractional" else key).rank("dense") - 1
+
+
+def _pair(split: pl.Series, code: pl.Series) -> pl.Series:
+    return split.cast(pl.UInt64) * (1 << 32) + code
+
+
+def _subset_places(
+    split: pl.Series, branch: pl.Series, place: pl.Series, members: pl.Series, missing: str
+) -> pl.Series:
+    listed = members.to_frame("branch").with_row_index("split").explode("branch").drop_nulls()
+    is_member = find(_pair(listed["split"], listed["branch"]).sort(), _pair(split, branch)).is_not_null()
+    is_grouped = members.is_not_null()[split]
+    if missing != "learned":
+        is_grouped &= branch != 0
+    groups = named(place=place, group=(split * 2 + is_member.cast(pl.UInt32)).set(~is_grouped, None))
+    return groups.select(pl.col("place").min().over("group")).to_series().zip_with(is_grouped, place)
+
+
+def share_out(
+    known: pl.DataFrame, nulls: pl.DataFrame, split_of_child: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give each child a part of its parent's nulls, in proportion to its known weight.
+
+    Returns the children's whole tally, and the `share` of each `branch` of nulls for each `child`.
+    """
+    weight = pl.col(WEIGHT)
+    weights = known.group_by("child").agg(weight.sum()).sort("child").with_columns(split=split_of_child)
+    shares = weights.select("child", "split", share=weight / weight.sum().over("split"))
+    parts = (
+        nulls.drop("child")
+        .join(shares, on="split")
+        .with_columns(pl.col(f"^({WEIGHT}|squares)$") * pl.col("share"))
+    )
+    return pl.concat([known, parts.select(known.columns)]), parts.select("branch", "child", "share").unique(
+        "child"
+    )
