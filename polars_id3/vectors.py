@@ -5,18 +5,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 # A table indexed by key beats a hash table while it stays near the processor's cache.
 _DIRECT_LOOKUP_KEYS = 1 << 22
-_ROWS_AT_ONCE = 1 << 18
 _TRUE = pl.Series([True])
 
 
@@ -81,6 +76,10 @@ def keep(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
     return frame if mask.all() else pl.DataFrame([values.filter(mask) for values in frame.get_columns()])
 
 
+def or_zero(values: pl.Series) -> pl.Series:
+    return values.set(values.is_null(), 0) if values.has_nulls() else values
+
+
 def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
     quotient = keys // size
     return quotient, keys - quotient * size
@@ -112,21 +111,3 @@ def run_sums(values: pl.Series, ends: pl.Series) -> pl.Series:
     """The sum of each run of Int64 values. The running total may wrap; its differences stay exact."""
     totals = values.cum_sum().filter(ends)
     return totals - previous(totals)
-
-
-def parallel_map(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
-    """Map on as many threads as Polars has. Polars releases the interpreter lock while it computes."""
-    threads = min(len(items), pl.thread_pool_size())
-    if threads < 2 or not worthwhile:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
-
-
-def in_slices(step: Callable[[pl.DataFrame], R], rows: pl.DataFrame) -> list[R]:
-    """Apply a step to slices that fit the cache, on all threads."""
-    if len(rows) <= _ROWS_AT_ONCE // 2:
-        return [step(rows)]
-    threads = pl.thread_pool_size()
-    slices = -(-len(rows) // (_ROWS_AT_ONCE * threads)) * threads
-    return parallel_map(step, list(rows.iter_slices(-(-len(rows) // slices))))

@@ -16,6 +16,7 @@ Values = TypeVar("Values", pl.Expr, pl.Series)
 TIE = 1e-9
 """Scores this close are equal."""
 _CLASS_TIE = 1e-12
+_TINY = 1e-300
 
 
 class Impurity(ABC):
@@ -43,7 +44,7 @@ class Entropy(Impurity):
     """H = -sum(p log p), in bits."""
 
     def term(self, count: Values) -> Values:
-        return count.x_log_y(count, base=2)
+        return count.x_log_y(count + _TINY, base=2)  # the logarithm of 0 is slow
 
     def cost(self, weight: Values, terms: Values) -> Values:
         return self.term(weight) - terms
@@ -60,7 +61,7 @@ class Gini(Impurity):
         return count * count
 
     def cost(self, weight: Values, terms: Values) -> Values:
-        return weight - terms / (weight + 1e-300)  # an empty group costs nothing
+        return weight - terms / (weight + _TINY)  # an empty group costs nothing
 
 
 ENTROPY = Entropy()

@@ -99,7 +99,7 @@ def _greatest(dtype: pl.DataType) -> pl.Series:
 
 
 def ascending_distinct(values: pl.Series) -> pl.Series:
-    distinct = values.drop_nulls().sort()
+    distinct = values.drop_nulls().sort(multithreaded=False)
     distinct = distinct.filter(run_ends(distinct))
     if not distinct.dtype.is_float():
         return distinct

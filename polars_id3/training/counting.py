@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_id3.threads import parallel_map
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.shard import Shard
 from polars_id3.vectors import (
@@ -19,7 +20,6 @@ from polars_id3.vectors import (
     filled,
     key_dtype,
     named,
-    parallel_map,
     positions,
     previous,
     run_ends,

@@ -22,7 +22,18 @@ from polars_id3.training.options import Settings
 from polars_id3.training.routing import EnterChild, Start, TakeBranch, merge_tallies, nearest_values, tally
 from polars_id3.training.scope import run_index
 from polars_id3.training.shard import Shard
-from polars_id3.vectors import divide, filled, keep, key_dtype, named, positions, previous, run_ends, spread
+from polars_id3.vectors import (
+    divide,
+    filled,
+    keep,
+    key_dtype,
+    named,
+    or_zero,
+    positions,
+    previous,
+    run_ends,
+    spread,
+)
 
 _NO_SPLITS = pl.DataFrame(schema={"node_id": pl.UInt32, **SPLIT_SCHEMA, "low": pl.Int64, "high": pl.Int64})
 
@@ -112,7 +123,9 @@ class Descent:
             first_branch=first_branch,
             is_ordered=self._is_ordered[feature],
             is_bucketed=self._is_bucketed[feature],
-            **{name: splits[name] for name in ("feature", "code", "next_code", "cut")},
+            feature=feature,
+            cut=splits["cut"],
+            **{name: or_zero(splits[name]) for name in ("code", "next_code")},
         )
         split_of = (
             None

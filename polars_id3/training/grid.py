@@ -53,4 +53,5 @@ class Grid:
 
 
 def _squares(values: pl.Series, start: float, scale: float) -> pl.Series:
-    return ((values.cast(pl.Float64) - start) * scale).clip(0, _SQUARES).cast(pl.UInt32, wrap_numerical=True)
+    place = (values.cast(pl.Float64) - start) * scale
+    return place.set(place < 0, 0).set(place > _SQUARES, _SQUARES).cast(pl.UInt32, wrap_numerical=True)

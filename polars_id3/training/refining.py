@@ -9,8 +9,10 @@ from functools import partial
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
+from polars_id3.threads import parallel_map
 from polars_id3.training.bounds import bucket_bounds
-from polars_id3.training.counting import ROWS, Block, amounts_of, labels_of, rows_in
+from polars_id3.training.coding import ascending_distinct
+from polars_id3.training.counting import ROWS, Block, amounts_of, count_sparsely, labels_of, rows_in
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.planning import runs_within
@@ -25,7 +27,6 @@ from polars_id3.vectors import (
     key_dtype,
     lookup,
     named,
-    parallel_map,
     run_ends,
     run_sums,
     spread,
@@ -76,11 +77,8 @@ class Buckets:
     def inner_candidates(self, opened: pl.Series, fine: pl.DataFrame) -> list[pl.DataFrame]:
         """Score again, with the opened cells' entries replaced by those of their values."""
         scope, block = self.scope, self.scope.block
-        fine = fine.sort(_FINE_KEY, multithreaded=False)
+        fine = _in_order(opened, fine, block.labels)
         is_last = run_ends(fine["cell"])
-        if not (is_last | run_ends(fine["cut"]) | run_ends(fine["label"])).all():
-            fine = _add_values([fine], maintain_order=True)
-            is_last = run_ends(fine["cell"])
         is_inner = fine["cut"] != fine["cut"].filter(is_last)[run_index(is_last)]
         fine = scope.entries(
             fine.hstack(named(segment=(fine["cell"] // block.width).cast(pl.UInt32), is_inner=is_inner))
@@ -96,6 +94,18 @@ class Buckets:
         return ThresholdSearch(scope, merged.hstack(named(code=code, bucket=bucket))).candidates(
             inner_only=True
         )
+
+
+def _in_order(opened: pl.Series, fine: pl.DataFrame, labels: int) -> pl.DataFrame:
+    """Sort and add up by one packed key, which is several times faster than by three columns."""
+    cuts = ascending_distinct(fine["cut"])
+    place = opened.search_sorted(fine["cell"]).cast(pl.UInt64) * len(cuts) + cuts.search_sorted(fine["cut"])
+    amounts = fine.drop(_FINE_KEY)
+    is_plain = amounts.width == 1 and amounts[ROWS].max() == 1
+    key, *sums = count_sparsely(place * labels + fine["label"], pl.DataFrame() if is_plain else amounts)
+    place, label = divide(key, labels)
+    cell, rank = divide(place, len(cuts))
+    return named(cell=opened[cell], cut=cuts[rank], label=label.cast(pl.UInt32)).hstack(sums)
 
 
 def with_edge_cuts(data: Dataset, block: Block, entries: pl.DataFrame) -> pl.DataFrame:
@@ -161,10 +171,6 @@ def _values_in(
     return values.hstack(amounts_of(inside).get_columns())
 
 
-def _add_values(tables: Sequence[pl.DataFrame], *, maintain_order: bool = False) -> pl.DataFrame:
-    return pl.concat(tables).group_by(_FINE_KEY, maintain_order=maintain_order).agg(pl.all().sum())
-
-
 def _merge_values(parts: list[list[pl.DataFrame]]) -> list[pl.DataFrame]:
     return list(map(_pooled, zip(*parts, strict=True)))
 
@@ -173,4 +179,4 @@ def _pooled(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Repeats are added up only if a glance finds many, since the table is sorted afterwards anyway."""
     table = pl.concat(tables)
     glance = table["cut"].gather_every(len(table) // 2000 + 1)
-    return _add_values([table]) if glance.n_unique() < 0.8 * len(glance) else table
+    return table.group_by(_FINE_KEY).sum() if glance.n_unique() < 0.8 * len(glance) else table

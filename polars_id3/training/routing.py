@@ -8,6 +8,7 @@ from functools import partial
 
 import polars as pl
 
+from polars_id3.threads import in_slices
 from polars_id3.training.candidates import LEFT, RIGHT
 from polars_id3.training.counting import (
     FEWEST_DENSE_ROWS,
@@ -22,7 +23,7 @@ from polars_id3.training.counting import (
 from polars_id3.training.folds import held_out_weight
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.shard import Shard
-from polars_id3.vectors import filled, in_slices, keep, key_dtype, lookup, named, positions
+from polars_id3.vectors import filled, keep, key_dtype, lookup, named, or_zero, positions
 
 _NO_NEAREST = pl.DataFrame(schema={"split": pl.UInt32, "low": pl.Int64, "high": pl.Int64})
 
@@ -73,16 +74,14 @@ class TakeBranch:
         tests, split, nearest = self.tests, rows["node"], _NO_NEAREST
         if self.split_of is not None:
             rows = keep(rows, self.split_of.is_not_null()[split])
-            split = self.split_of.fill_null(0)[rows["node"]]
+            split = or_zero(self.split_of)[rows["node"]]
         branch = code = shard.codes_of(tests["feature"][split], rows["row"])
         if tests["is_ordered"].any():
-            last_left = tests["code"].fill_null(0).cast(code.dtype)[split]
+            last_left = tests["code"].cast(code.dtype)[split]
             # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
             side = (code != 0).cast(code.dtype) + (code > last_left).cast(code.dtype)
             if tests["is_bucketed"].any():
-                is_near = (code == last_left) | (
-                    code == tests["next_code"].fill_null(0).cast(code.dtype)[split]
-                )
+                is_near = (code == last_left) | (code == tests["next_code"].cast(code.dtype)[split])
                 nearest = self._open_buckets(shard, rows["row"], split, is_near & (code != 0), side)
             branch = side if tests["is_ordered"].all() else side.zip_with(tests["is_ordered"][split], code)
         return _moved(rows, "node", (tests["first_branch"][split] + branch).alias("branch")), nearest
@@ -118,17 +117,24 @@ def _moved(rows: pl.DataFrame, old: str, new: pl.Series) -> pl.DataFrame:
 
 def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
     """For each branch and class: `rows` and `weight`, and a regression's moments."""
-    tallies = in_slices(partial(_tally, branches * labels, labels), shard.active)
-    return merge_tallies(tallies) if len(tallies) > 1 else tallies[0]
+    rows, space = shard.active, branches * labels
+    if WEIGHT in rows or "residual" in rows:
+        tallies = in_slices(partial(_weighted_tally, space, labels), rows)
+        return merge_tallies(tallies) if len(tallies) > 1 else tallies[0]
+    none = pl.DataFrame()
+    if max(space, FEWEST_DENSE_ROWS) <= len(rows):
+        parts = in_slices(lambda part: count_densely(_keys(space, labels, part) + 1, none, space), rows)
+        key, count = sparse(sum(parts[1:], parts[0]))
+    else:
+        key, count = count_sparsely(_keys(space, labels, rows), none)
+    return named(key=key.cast(key_dtype(space + 1)), rows=count, weight=count.cast(pl.Float64))
 
 
-def _tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
-    keys = (rows["branch"].cast(key_dtype(space + 1)) * labels + labels_of(rows)).alias(KEY)
-    if not (WEIGHT in rows or "residual" in rows):
-        is_dense = space <= 2 * len(rows) and len(rows) > FEWEST_DENSE_ROWS
-        none = pl.DataFrame()
-        key, count = sparse(count_densely(keys + 1, none, space)) if is_dense else count_sparsely(keys, none)
-        return named(key=key.cast(keys.dtype), rows=count, weight=count.cast(pl.Float64))
+def _keys(space: int, labels: int, rows: pl.DataFrame) -> pl.Series:
+    return (rows["branch"].cast(key_dtype(space + 1)) * labels + labels_of(rows)).alias(KEY)
+
+
+def _weighted_tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
     weight = pl.col(WEIGHT) if WEIGHT in rows else None
     figures = [
         pl.len().cast(pl.Int64).alias(ROWS),
@@ -140,7 +146,7 @@ def _tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
             pl.col(TARGET).min().alias("least"),
             pl.col(TARGET).max().alias("most"),
         ]
-    grouped = rows.hstack([keys]).lazy().group_by(KEY).agg(figures).sort(KEY)
+    grouped = rows.hstack([_keys(space, labels, rows)]).lazy().group_by(KEY).agg(figures).sort(KEY)
     return grouped.collect(engine="streaming" if len(rows) > WORTH_STREAMING else "in-memory")
 
 

@@ -8,11 +8,12 @@ from functools import partial
 import polars as pl
 
 from polars_id3.dtypes import nan_as_null
+from polars_id3.threads import in_slices
 from polars_id3.training.coding import ascending_distinct
 from polars_id3.training.holders import Holder
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import filled, in_slices, keep, number
+from polars_id3.vectors import filled, keep, number
 
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _HASHES = 1 << 64

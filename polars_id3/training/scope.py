@@ -117,7 +117,9 @@ class Scope:
         weight, *counts = sums
         if not self.is_regression:
             counts.append(reduce(sub, sums))
-        terms = reduce(add, (self.impurity.term(count.cast(pl.Float64) / size) for count in counts))
+        # One call for all classes: on small tables, starting a logarithm costs more than taking it.
+        stacked = self.impurity.term(pl.concat([count.cast(pl.Float64) / size for count in counts]))
+        terms = reduce(add, (stacked.slice(index * len(size), len(size)) for index in range(len(counts))))
         return self.impurity.cost(weight.cast(pl.Float64) / size, terms)
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Budget
 from polars_id3.training.survey import Census
+from polars_id3.vectors import filled, named
 
 _FEWEST_IDENTIFIED_ROWS = 10
 _DISTINCT_SHARE = 0.9
@@ -89,11 +90,14 @@ def warn_of_mistyped(codings: list[Coding], roles: Roles) -> None:
     if not texts:
         return
     samples = [coding.values.gather_every(len(coding.values) // _WORDS_TO_INSPECT + 1) for coding in texts]
-    # One look at all the words clears most tables.
-    words = pl.concat([sample.alias("") for sample in samples]).unique()
-    if not words.str.contains(r"\d|^\s|\s$|^$").any() and words.str.to_lowercase().is_unique().all():
-        return
-    findings = [finding for pair in zip(texts, samples, strict=True) if (finding := _finding(*pair))]
+    # One look at all the words clears most columns.
+    words = pl.concat([sample.alias("") for sample in samples], rechunk=True)
+    owner = pl.concat(
+        [filled(index, len(sample), pl.UInt32) for index, sample in enumerate(samples)], rechunk=True
+    )
+    is_twin = named(owner=owner, word=fold(words)).is_duplicated()
+    suspects = owner.filter(is_twin | words.str.contains(r"\d|^\s*$")).unique().sort()
+    findings = [finding for index in suspects if (finding := _finding(texts[index], samples[index]))]
     if findings:
         warn("\n".join(findings) + "\nto keep a column as it is without this warning, name it in nominal=")
 
@@ -118,6 +122,8 @@ def _finding(coding: Coding, words: pl.Series) -> str | None:
 
 def _disguised_kind(words: pl.Series) -> str | None:
     """Whether distinct words are really "numbers" or "dates". A few plain digits are just codes."""
+    if words.str.contains(r"\d").sum() < max(2, len(words) / 3):
+        return None
     trimmed = words.str.strip_chars()
     is_date, is_gap = trimmed.str.contains(_DATE), trimmed.str.contains(_GAP)
     for kind, matches in (("dates", is_date), ("numbers", trimmed.str.contains(_NUMBER) & ~is_date)):

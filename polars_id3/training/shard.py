@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from polars_id3.dtypes import nan_as_null
+from polars_id3.threads import parallel_map
 from polars_id3.training.coding import Coding, Search, order_key
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.storage import Store
-from polars_id3.vectors import filled, index_dtype, parallel_map
+from polars_id3.vectors import filled, index_dtype
 
 _WORTH_THREADS = 10_000
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_id3.measures.expressions import ratio
 from polars_id3.measures.impurity import TIE, impurity_of
+from polars_id3.threads import parallel_map
 from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.coding import Search
 from polars_id3.training.counting import ROWS, Block, stack
@@ -25,7 +26,7 @@ from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
 from polars_id3.training.subtracting import LevelCounter
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import divide, keep, parallel_map, previous, run_ends
+from polars_id3.vectors import divide, keep, previous, run_ends
 
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3

@@ -11,13 +11,14 @@ import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.model.header import Feature
+from polars_id3.threads import parallel_map
 from polars_id3.training.coding import Coding, Search, ascending_distinct
 from polars_id3.training.holders import Holder
 from polars_id3.training.reading import Chunk
 from polars_id3.training.sampling import quantile_edges, sample_rows
 from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Budget
-from polars_id3.vectors import number, parallel_map
+from polars_id3.vectors import number
 
 MAX_CLASSES = 10_000
 BUCKETS = 255
