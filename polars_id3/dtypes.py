@@ -123,7 +123,7 @@ def show(values: pl.Series) -> pl.Series:
 def _show_on_calendar(values: pl.Series) -> pl.Series:
     dtype, ticks = values.dtype, values.to_physical().cast(pl.Int64)
     if isinstance(dtype, pl.Datetime):
-        days, unit = ticks // ticks_per_day(dtype), dtype.time_unit
+        days, unit = ticks // ticks_per_day(dtype), str(dtype.time_unit)
         layout = "%Y-%m-%d %H:%M:%S%.f" + ("%:z" if dtype.time_zone else "")
     else:
         days, unit, layout = ticks, "days", "%Y-%m-%d"

@@ -131,7 +131,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             X = X.collect()
         if hasattr(X, "iloc") and hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            columns = [pl.from_pandas(X.iloc[:, index]) for index in range(X.shape[1])]
+            columns = [pl.Series(pl.from_pandas(X.iloc[:, index])) for index in range(X.shape[1])]
         elif hasattr(X, "__arrow_c_stream__"):
             X = pl.DataFrame(X)
             validate_data(self, X, reset=reset, skip_check_array=True)

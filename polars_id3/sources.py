@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_id3.errors import FileError, ID3Error
 
@@ -29,14 +30,18 @@ def schema_of(frame: Frame, partition: int | None = None) -> pl.Schema:
 
 
 def batches(
-    frame: Frame, columns: list[pl.Expr], rows: int, partition: int | None = None
+    frame: Frame, names: Collection[str], rows: int, partition: int | None = None
 ) -> Iterator[pl.DataFrame]:
-    """The selected columns, at most `rows` at a time."""
+    """The named columns, at most `rows` at a time.
+
+    Callers cast each batch themselves: any expression in the query doubles what Polars buffers.
+    """
+    wanted = cs.by_name(names)
     if isinstance(frame, pl.DataFrame):
-        yield from (part.select(columns) for part in frame.iter_slices(rows))
+        yield from frame.select(wanted).iter_slices(rows)
         return
     try:
-        for batch in frame.select(columns).collect_batches():
+        for batch in frame.select(wanted).collect_batches():
             yield from batch.iter_slices(rows)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise _unreadable(partition, error) from error

@@ -86,7 +86,7 @@ class Tree:
         return copy.deepcopy(self._table.notes.settings)
 
     def importances(self) -> pl.DataFrame:
-        """Each `feature`'s share of the weighted gain (`importance`) and its number of `splits`, best first."""
+        """Each `feature`'s share of all gain (`importance`) and its number of `splits`, best first."""
         return rules.importances(self._table)
 
     @property
@@ -190,7 +190,7 @@ class Tree:
         return pruning.cost_complexity_path(self._table.nodes)
 
     def rules(self) -> pl.DataFrame:
-        """A row for each leaf: its `rule`, `conditions`, `prediction`, `support`, `coverage` and `confidence`.
+        """A row for each leaf: `rule`, `conditions`, `prediction`, `support`, `coverage`, `confidence`.
 
         Examples
         --------

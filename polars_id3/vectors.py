@@ -107,6 +107,18 @@ def following(values: pl.Series, last: Any) -> pl.Series:
     return values.clone().append(filled(last, 1, values.dtype)).slice(1).rechunk()
 
 
+def run_index(ends: pl.Series) -> pl.Series:
+    """Which run each row is in."""
+    return previous(ends, False).cum_sum()
+
+
+def run_lengths(ends: pl.Series) -> pl.Series:
+    if ends.all():
+        return filled(1, len(ends), pl.Int64)
+    last = positions(len(ends)).filter(ends).cast(pl.Int64)
+    return last - previous(last, -1)
+
+
 def run_sums(values: pl.Series, ends: pl.Series) -> pl.Series:
     """The sum of each run of Int64 values. The running total may wrap; its differences stay exact."""
     totals = values.cum_sum().filter(ends)

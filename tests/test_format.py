@@ -28,7 +28,8 @@ def tree(frame):
 
 def test_the_fixed_columns():
     table = textbook("weather").id3.fit("play").to_arrow()
-    names = "node_id parent_id depth is_leaf feature prediction n_samples class_counts impurity gain".split()
+    names = ["node_id", "parent_id", "depth", "is_leaf", "feature"]
+    names += ["prediction", "n_samples", "class_counts", "impurity", "gain"]
     assert table.column_names[:10] == names
     root, leaf = table.select(names).slice(0, 2).to_pylist()
     assert list(root.values()) == [

@@ -15,17 +15,19 @@ FORMATS = ("svg", "png", "pdf")
 _BAR_WIDTH = 88
 _INK, _QUIET, _LINE = "#1F2933", "#5B6670", "#B4BCC4"
 _WIDEST_UPRIGHT = 12
-"""With more end nodes than this, the tree is laid on its side to suit a page."""
+"""With more end nodes than this, a shallow tree is laid on its side to suit a page."""
 
 
 def to_dot(sketch: Sketch) -> str:
     ends = sum(not box.children for box in sketch.boxes)
+    direction = "TB" if ends <= max(_WIDEST_UPRIGHT, 3 * sketch.depth) else "LR"
+    font = f'fontname="Helvetica", fontcolor="{_INK}"'
     lines = [
         "digraph tree {",
-        f"  graph [rankdir={'TB' if ends <= _WIDEST_UPRIGHT else 'LR'}, ordering=out, nodesep=0.18, ranksep=0.4, pad=0.2,",
-        f'    fontname="Helvetica", fontcolor="{_INK}", labelloc=t, label=<{_heading(sketch)}>];',
-        f'  node [shape=box, style="rounded,filled", margin=0.06, fontname="Helvetica", fontsize=12, fontcolor="{_INK}"];',
-        f'  edge [arrowhead=none, color="{_LINE}", fontname="Helvetica", fontsize=11, fontcolor="{_INK}"];',
+        f"  graph [rankdir={direction}, ordering=out, nodesep=0.18, ranksep=0.4, pad=0.2,",
+        f"    {font}, labelloc=t, label=<{_heading(sketch)}>];",
+        f'  node [shape=box, style="rounded,filled", margin=0.06, {font}, fontsize=12];',
+        f'  edge [arrowhead=none, color="{_LINE}", {font}, fontsize=11];',
     ]
     for box in sketch.boxes:
         is_leaf = box.feature is None
@@ -33,9 +35,8 @@ def to_dot(sketch: Sketch) -> str:
         dashes = ', style="rounded,filled,dashed"' if box.hidden else ""
         lines.append(f'  n{box.id} [label=<{_label(box)}>, fillcolor="{fill}", color="{border}"{dashes}];')
         if box.parent is not None:
-            lines.append(
-                f"  n{box.parent} -> n{box.id} [label=<&nbsp;{_text(box.test)}&nbsp;>, penwidth={1 + 5 * box.share:.2f}];"
-            )
+            style = f"label=<&nbsp;{_text(box.test)}&nbsp;>, penwidth={1 + 5 * box.share:.2f}"
+            lines.append(f"  n{box.parent} -> n{box.id} [{style}];")
     return "\n".join([*lines, "}", ""])
 
 

@@ -55,6 +55,7 @@ class Sketch:
     title: str
     legend: list[tuple[str, str]]
     boxes: list[Box]
+    depth: int
 
 
 def sketch(table: NodeTable, max_depth: int | None, max_branches: int | None, fitting: int) -> Sketch:
@@ -67,7 +68,7 @@ def sketch(table: NodeTable, max_depth: int | None, max_branches: int | None, fi
     part = NodeTable(shown, table.header, table.notes)
     tests = Prose(name_features=False).render(table, conditions(table).filter(is_shown.slice(1)))
     tests = tests.str.strip_chars_start()
-    legend, looks = _quantity_looks(part, nodes) if table.header.is_regression else _class_looks(part, table)
+    legend, looks = _quantity_looks(part) if table.header.is_regression else _class_looks(part, table)
     sizes = amounts(shown["n_samples"]).zip_with(
         shown["n_samples"] < 1000, pl.Series(f"{n:,.0f}" for n in shown["n_samples"])
     )
@@ -95,7 +96,7 @@ def sketch(table: NodeTable, max_depth: int | None, max_branches: int | None, fi
             else ""
         )
         boxes[parent].hidden = f"{more}{count:,} {'leaf' if count == 1 else 'leaves'} not shown"
-    return Sketch(summary(table), legend, list(boxes.values()))
+    return Sketch(summary(table), legend, list(boxes.values()), shown["depth"][-1])
 
 
 def shorten(text: str, most: int = 200) -> str:
@@ -149,7 +150,7 @@ def _class_looks(part: NodeTable, whole: NodeTable) -> _Looks:
     return legend, looks
 
 
-def _quantity_looks(part: NodeTable, nodes: pl.DataFrame) -> _Looks:
+def _quantity_looks(part: NodeTable) -> _Looks:
     """The bar places each mean between the least and the greatest shown."""
     means = part.nodes["prediction"].to_list()
     low, span = min(means), (max(means) - min(means)) or 1.0

@@ -148,7 +148,8 @@ def _expectation(plan: _Plan, values: pl.Series) -> str:
         null = is_null[features[node]]
         # The deepest term goes first, where it costs a parser's stack the least.
         terms = [
-            f"{text.pop(child)} * CAST(CASE WHEN {null} THEN {shares[child]!r} WHEN {plan.condition[child]} THEN 1 ELSE 0 END AS {sql.double})"
+            f"{text.pop(child)} * CAST(CASE WHEN {null} THEN {shares[child]!r} "
+            f"WHEN {plan.condition[child]} THEN 1 ELSE 0 END AS {sql.double})"
             for child in reversed(plan.children[node])
             if child in text
         ]

@@ -75,7 +75,7 @@ def to_text(table: NodeTable, max_depth: int | None = None) -> str:
 
 def to_dict(table: NodeTable) -> Any:
     nodes = table.nodes
-    built = [
+    built: list[Any] = [
         prediction if feature is None else {feature: {}}
         for feature, prediction in zip(nodes["feature"].to_list(), nodes["prediction"].to_list(), strict=True)
     ]

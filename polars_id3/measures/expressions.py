@@ -28,7 +28,8 @@ def gini(values: pl.Expr) -> pl.Expr:
 
 
 def joint_entropy(values: pl.Expr, other: str | pl.Expr, base: float = 2) -> pl.Expr:
-    pairs = pl.struct(a=_nan_as_null(values), b=_nan_as_null(_expression(other)))
+    # Counting 64-bit hashes is faster than counting structs.
+    pairs = pl.struct(a=_nan_as_null(values), b=_nan_as_null(_expression(other))).hash()
     # The product with zero gives the result the name of `values`.
     return values.len() * 0.0 + _impurity(ENTROPY, pairs) / bits_per_unit(base)
 
@@ -60,4 +61,4 @@ def _nan_as_null(values: pl.Expr) -> pl.Expr:
 
 
 def _impurity(formula: Impurity, values: pl.Expr) -> pl.Expr:
-    return formula.of_counts(values.unique_counts()).clip(lower_bound=0.0)
+    return values.unique_counts().implode().list.agg(formula.of_counts(pl.element())).clip(lower_bound=0.0)

@@ -94,7 +94,9 @@ def labelled(predictor: Predictor, frame: Frame, weight: str | None) -> Iterator
         *predictor.inputs(),
     ]
     is_empty = True
-    for batch in batches(frame, columns, max(1024, _BATCH_CELLS // (len(columns) + len(header.classes)))):
+    names = {header.target, *predictor.names, *([] if weight is None else [weight])}
+    for read in batches(frame, names, max(1024, _BATCH_CELLS // (len(columns) + len(header.classes)))):
+        batch = read.select(columns)
         batch = batch.filter(dtypes.nan_as_null(batch["target"]).is_not_null())
         batch = batch.filter(checked_weights(batch["weight"], weight or "") > 0)
         if len(batch):
@@ -109,7 +111,8 @@ def evaluate(predictor: Predictor, examples: Iterable[Examples]) -> Classificati
     if predictor.table.header.is_regression:
         return _regression_report(predictor, examples)
     header = predictor.table.header
-    count, pairs = len(header.classes), []
+    count = len(header.classes)
+    pairs: list[pl.DataFrame] = []
     for batch in examples:
         probabilities, label = predictor.probabilities(batch.columns), _labels(header, batch.target)
         of_actual = probabilities.arr.get(label.fill_null(count), null_on_oob=True).fill_null(0.0)
@@ -175,15 +178,24 @@ def _regression_report(predictor: Predictor, examples: Iterable[Examples]) -> Re
     return RegressionReport(total, math.sqrt(squared / total), absolute / total, r2)
 
 
-def pruned_on(table: NodeTable, validation: Frame, weight: str | None) -> NodeTable:
-    """Reduced-error pruning."""
+def pruned_on(
+    table: NodeTable, validation: Frame, weight: str | None, class_factors: pl.Series | None = None
+) -> NodeTable:
+    """Reduced-error pruning. The fit's class weights count for the validation rows too."""
     predictor = Predictor(table)
-    losses = node_losses(predictor, labelled(predictor, validation, weight))
-    return replace(table, nodes=by_reduced_error(table.nodes, losses))
+    examples = labelled(predictor, validation, weight)
+    if class_factors is not None:
+        examples = (
+            replace(
+                batch, weight=batch.weight * class_factors[_labels(table.header, batch.target)].fill_null(1.0)
+            )
+            for batch in examples
+        )
+    return replace(table, nodes=by_reduced_error(table.nodes, node_losses(predictor, examples)))
 
 
 def node_losses(predictor: Predictor, examples: Iterable[Examples]) -> pl.DataFrame:
-    """For each node, its own prediction's loss on the rows that reach it (`as_leaf`) and that end there (`stopped`).
+    """Each node's loss on the rows that reach it (`as_leaf`), and on those that end there (`stopped`).
 
     Loss is the weight of wrong classes, or the squared error.
     """

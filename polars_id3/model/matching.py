@@ -69,7 +69,7 @@ def ruler(
 
 
 def _restate(stored: pl.Series, fitted: pl.DataType, found: pl.DataType, *, exactly: bool) -> pl.Series:
-    """Fitted values as physical values of the dtype found: rounded down or, if `exactly`, null where it has none."""
+    """Fitted values as physical ones of the dtype found: rounded down or, if `exactly`, null."""
     if fitted == found or (fitted.is_float() and found.is_float() and not exactly):
         return dtypes.sortable(dtypes.from_stored(stored, fitted))
     stored = dtypes.to_stored(dtypes.from_stored(stored, fitted))  # in our own spelling

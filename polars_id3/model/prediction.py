@@ -154,6 +154,6 @@ class Predictor:
                 )
                 if len(twins):
                     warn(
-                        f"feature {name!r} holds {listing(twins.sort().to_list(), 4)}, which differ from fitted values "
-                        "only in spaces or case and so take no branch; clean the column as it was for the fit"
+                        f"feature {name!r} holds {listing(twins.sort().to_list(), 4)}, which differ from "
+                        "fitted values only in spaces or case, and so take no branch; clean the column"
                     )

@@ -56,7 +56,7 @@ def _check_version(frame: pl.DataFrame) -> None:
 
 
 def _with_schema(frame: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:
-    """Other engines may change an integer's width, or forget the type of a column of nulls."""
+    """Other engines may change an integer's width, or forget the type of a null column."""
     found = frame.schema
     if absent := [name for name in schema if name not in found]:
         raise _invalid(f"it lacks the columns {listing(absent)}")

@@ -126,7 +126,7 @@ class Walker:
         return is_split & (self._doors(batch, row, node) == _NULL_DOOR) if is_split.any() else is_split
 
     def parts(self, batch: Batch, row: pl.Series, node: pl.Series) -> Iterator[pl.DataFrame]:
-        """Where rows end if nulls go down every branch: `row`, `node` and `share`, for some rows at a time."""
+        """Where rows end if nulls go down every branch: `row`, `node` and `share`, a few rows at a time."""
         children = self.table.branches.select(
             node=pl.col("parent_id").cast(pl.UInt32),
             child=pl.col("node_id").cast(pl.UInt32),

@@ -17,7 +17,7 @@ from polars_id3.vectors import filled, keep, named, positions, previous, run_end
 LEFT, RIGHT = 1, 2
 """The branches of an ordered split. Branch 0 is always the nulls'."""
 
-SPLIT_SCHEMA = {
+SPLIT_SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
     "feature": pl.UInt32,
     "gain": pl.Float64,
     "cut": pl.Int64,

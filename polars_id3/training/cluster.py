@@ -8,24 +8,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from polars_id3.errors import ID3Error, require
 from polars_id3.sources import Frame
-from polars_id3.training.holders import MERGE_WIDTH, LocalHolder, Reader
+from polars_id3.training.holders import MERGE_WIDTH, Holder, LocalHolder, Reader
 from polars_id3.training.storage import Budget, default_memory_limit, new_store_name, open_store, remove_spill
 
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
 
 
-class ClusterHolder(Generic[T_co]):
-    is_single = False
-
+class ClusterHolder(Holder[T_co]):
     def __init__(self, client: Any, partitions: list[Any]) -> None:
         self.client, self.partitions = client, partitions
 
-    def map(self, function: Callable[[T_co], R | None]) -> ClusterHolder[R]:
+    @property
+    def is_single(self) -> bool:
+        return False
+
+    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
         return ClusterHolder(self.client, self._submit(LocalHolder.map, _Opaque(function)))
 
     def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:

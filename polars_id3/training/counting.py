@@ -23,6 +23,8 @@ from polars_id3.vectors import (
     positions,
     previous,
     run_ends,
+    run_index,
+    run_lengths,
     spread,
     transposed,
 )
@@ -118,14 +120,30 @@ def amounts_of(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_sparsely(keys: pl.Series, amounts: pl.DataFrame) -> pl.DataFrame:
-    if amounts.width:
+    count = len(keys)
+    if not amounts.width:
+        keys = keys.sort(multithreaded=False)
+        ends = run_ends(keys)
+        return named(key=keys.filter(ends), rows=run_lengths(ends))
+    if not count or (int(keys.max()) + 1) * count >= 1 << 64:  # type: ignore[arg-type]
         return _group(keys, amounts).sort(KEY)
-    keys = keys.sort(multithreaded=False)
-    ends = run_ends(keys)
-    if ends.all():
-        return named(key=keys, rows=filled(1, len(keys), pl.Int64))
-    last = positions(len(keys)).filter(ends).cast(pl.Int64)
-    return named(key=keys.filter(ends), rows=last - previous(last, -1))
+    # Sorting keys with their positions packed in is faster than sorting a frame, and than hashing.
+    ordered, order = divide(
+        (keys.cast(pl.UInt64) * count + positions(count)).sort(multithreaded=False), count
+    )
+    order, ends = order.cast(pl.UInt32, wrap_numerical=True), run_ends(ordered)
+    last = order.filter(ends)
+    sums = {ROWS: run_lengths(ends)} | {values.name: values[last] for values in amounts}
+    if len(last) < count:
+        is_shared = ~(ends & previous(ends, True))
+        sharing = order.filter(is_shared)
+        shared = pl.DataFrame(
+            [run_index(ends).filter(is_shared).alias(KEY), *(values[sharing] for values in amounts)]
+        )
+        at, *added = shared.set_sorted(KEY).group_by(KEY, maintain_order=True).sum()
+        for values in added:
+            sums[values.name].scatter(at, values)
+    return named(key=keys[last], **sums)
 
 
 def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.DataFrame:

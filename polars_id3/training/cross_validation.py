@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_number, suggest
@@ -52,21 +53,23 @@ def _scores(
     names = [name for name in frame.collect_schema() if name in roles.columns.values()]
     # The source is read once: a lazy frame may give other rows each time that it runs.
     rows = max(1024, store.budget.shard_bytes // (16 * len(names)))
-    parts = [store.keep(part) for part in batches(frame, [dtypes.column(name) for name in names], rows)]
+    parts = [store.keep(part) for part in batches(frame, names, rows)]
     if not sum(map(len, parts)):
         raise ID3Error("there are no rows to fit: the frame has no rows")
     if isinstance(folds, str):
         marks = [part[folds].to_frame("fold") for part in parts]
     else:
         marks = [store.keep(mark) for mark in _dealt(parts, roles, folds, options.get("seed", 0))]
-    data = pl.concat(
-        part.lazy().drop(dtypes.column(folds) if isinstance(folds, str) else []) for part in parts
-    )
+    data = pl.concat(part.lazy().drop(cs.by_name(folds) if isinstance(folds, str) else []) for part in parts)
     fold_of = pl.concat(marks)["fold"]
     labels = fold_of.unique().sort()
     _check_labels(labels, folds)
     chosen = {name for name in names if name != folds} & {feature.name for feature in roles.features}
-    selections = {"features": None, "exclude": None, "nominal": sorted(roles.declared_nominal & chosen)}
+    selections: dict[str, Any] = {
+        "features": None,
+        "exclude": None,
+        "nominal": sorted(roles.declared_nominal & chosen),
+    }
     if "features" in options:
         selections["features"] = [*sorted(roles.named & chosen), *map(dtypes.column, sorted(chosen))]
     for label in labels:

@@ -104,7 +104,14 @@ def _encode(
     screening.warn_of_mistyped(codings if classes is None else [*codings, classes], roles)
     shards = chunks.map(partial(encode, codings, classes))
     dataset = Dataset(
-        shards, codings, classes and classes.values, roles, census, budget, skipped, census.weight
+        shards,
+        codings,
+        None if classes is None else classes.values,
+        roles,
+        census,
+        budget,
+        skipped,
+        census.weight,
     )
     return _with_class_weights(dataset, options["class_weight"]) if "class_weight" in options else dataset
 

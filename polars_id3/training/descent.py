@@ -20,7 +20,6 @@ from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.options import Settings
 from polars_id3.training.routing import EnterChild, Start, TakeBranch, merge_tallies, nearest_values, tally
-from polars_id3.training.scope import run_index
 from polars_id3.training.shard import Shard
 from polars_id3.vectors import (
     divide,
@@ -32,6 +31,7 @@ from polars_id3.vectors import (
     positions,
     previous,
     run_ends,
+    run_index,
     spread,
 )
 

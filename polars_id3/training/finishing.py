@@ -64,7 +64,7 @@ def _at_or_below(ascending: pl.Series, limits: pl.Series) -> pl.Series:
 
 
 def _largest_under(limits: dict[int, pl.Series], shard: Shard) -> dict[int, pl.Series]:
-    return _merge_largest(limits, [{index: shard.raw[str(index)] for index in limits}])
+    return _merge_largest(limits, [{index: dtypes.nan_as_null(shard.raw[str(index)]) for index in limits}])
 
 
 def _merge_largest(limits: dict[int, pl.Series], parts: list[dict[int, pl.Series]]) -> dict[int, pl.Series]:

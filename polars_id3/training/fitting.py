@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from polars_id3.errors import ID3Error
 from polars_id3.model.evaluation import pruned_on
 from polars_id3.model.header import Notes
 from polars_id3.model.pruning import by_cost_complexity
@@ -24,7 +25,7 @@ from polars_id3.training.schema import as_partitions, assign_roles
 from polars_id3.training.selecting import CONFIDENCES, best_trial, try_prunings
 
 # The ways of growing that "auto" tries: a preset, and what to change in it.
-_AUTO_GROWERS = (
+_AUTO_GROWERS: tuple[tuple[str, dict[str, str]], ...] = (
     ("cart", {"criterion": "gain_ratio"}),
     ("cart", {"criterion": "gain"}),
     ("cart", {}),
@@ -36,6 +37,8 @@ def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, 
     options = checked(given)
     partitions = as_partitions(source)
     roles = assign_roles(partitions, target, options)
+    if "validation" in options and target not in schema_of(options["validation"]):
+        raise ID3Error(f"target {target!r} is not a column of the validation frame")
     algorithm = options.get("algorithm", "id3")
     if algorithm == "auto":
         growers = list(
@@ -61,8 +64,8 @@ def fit_table(source: Frame | Sequence[Frame], target: str, given: Mapping[str, 
             settings = best_trial(trials, data).settings
         table = build(progress, data, settings)
     if settings.prune == "reduced_error":
-        validation = options["validation"]
-        table = pruned_on(table, validation, roles.weight if roles.weight in schema_of(validation) else None)
+        weight = roles.weight if roles.weight in schema_of(options["validation"]) else None
+        table = pruned_on(table, options["validation"], weight, data.factors)
     recorded = {"algorithm": algorithm} | {
         name: value for name, value in asdict(settings).items() if value is not None
     }

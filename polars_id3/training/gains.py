@@ -15,7 +15,7 @@ from polars_id3.sources import Frame
 from polars_id3.training.dataset import open_dataset
 from polars_id3.training.descent import Descent
 from polars_id3.training.options import checked, settings_for
-from polars_id3.training.schema import Roles, assign_roles
+from polars_id3.training.schema import Roles, assign_roles, no_usable_feature
 from polars_id3.training.scope import Limits
 from polars_id3.training.splitting import NO_CANDIDATES, Splitter
 from polars_id3.training.subtracting import LevelCounter
@@ -50,6 +50,8 @@ def _compute(
 ) -> tuple[list[pl.Series], pl.DataFrame]:
     settings = settings_for(options, "id3")
     with open_dataset([frame], roles, options, levels=None if groups else 1) as data:
+        if len(data.codings) == groups:
+            raise no_usable_feature(data.skipped)
         descent = Descent(data, replace(settings, missing="branch"))
         keys = _enter_groups(descent, groups)
         features = list(range(groups, len(data.codings)))

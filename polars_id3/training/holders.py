@@ -7,10 +7,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
+
+import polars as pl
 
 from polars_id3.errors import FileError
 from polars_id3.sources import Frame
+from polars_id3.threads import parallel_map
 from polars_id3.training.storage import Budget, Store, new_store_name, open_store, remove_spill
 
 T_co = TypeVar("T_co", covariant=True)
@@ -34,7 +37,7 @@ class Holder(Protocol[T_co]):
         """A small result from each shard, merged into one."""
 
 
-class LocalHolder(Generic[T_co]):
+class LocalHolder(Holder[T_co]):
     """Shards in this process. Their store decides which are in memory and which on disk."""
 
     def __init__(self, shards: Iterable[T_co]) -> None:
@@ -48,17 +51,23 @@ class LocalHolder(Generic[T_co]):
     def is_single(self) -> bool:
         return len(self.shards) == 1
 
-    def map(self, function: Callable[[T_co], R | None]) -> LocalHolder[R]:
-        return LocalHolder(result for shard in self.shards if (result := function(shard)) is not None)
+    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
+        return LocalHolder(
+            result for group in self._apply(function) for result in group if result is not None
+        )
 
     def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
-        # A few at a time, so that memory does not grow with the number of shards.
-        results: list[R] = []
-        for shard in self.shards:
-            if len(results) == MERGE_WIDTH:
-                results = [merge(results)]
-            results.append(function(shard))
-        return merge(results) if len(results) > 1 else results[0]
+        merged: list[R] = []
+        for group in self._apply(function):
+            merged = [merge(merged + group)] if len(merged + group) > 1 else group
+        return merged[0]
+
+    def _apply(self, function: Callable[[T_co], R]) -> Iterator[list[R]]:
+        """A few shards at a time, so that memory does not grow with their number."""
+        for start in range(0, len(self.shards), MERGE_WIDTH):
+            group = self.shards[start : start + MERGE_WIDTH]
+            # Fewer shards than threads take their turns, and each spreads its own work over the threads.
+            yield parallel_map(function, group, worthwhile=len(group) % pl.thread_pool_size() == 0)
 
 
 @contextmanager

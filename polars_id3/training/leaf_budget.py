@@ -47,7 +47,7 @@ class LeafBudget:
     def affords(self, level: pl.DataFrame) -> pl.Series | bool:
         if self.max_leaves is None:
             return True
-        has_room = self.max_leaves - level["depth"][0] > 1
+        has_room: bool = self.max_leaves - level["depth"][0] > 1
         return level["parent_id"].is_in(list(self._splits)).fill_null(True) & has_room
 
     def trim(self, nodes: pl.DataFrame) -> pl.DataFrame:

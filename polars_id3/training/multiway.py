@@ -8,8 +8,8 @@ from polars_id3.measures.impurity import ENTROPY
 from polars_id3.training.candidates import candidates, in_contention, missingness_candidates
 from polars_id3.training.counting import MASS
 from polars_id3.training.schema import WEIGHT
-from polars_id3.training.scope import Known, Scope, cell_ends, run_index, split_information, sum_runs
-from polars_id3.vectors import keep, positions, previous, run_ends, run_sums, spread
+from polars_id3.training.scope import Known, Scope, cell_ends, split_information, sum_runs
+from polars_id3.vectors import keep, run_ends, run_index, run_lengths, run_sums, spread
 
 
 def multiway_candidates(scope: Scope, entries: pl.DataFrame) -> list[pl.DataFrame]:
@@ -43,8 +43,7 @@ def _count_branches(
     scope: Scope, branches: pl.DataFrame, ends: pl.Series
 ) -> tuple[pl.Series, pl.Series | int]:
     """How many branches each segment has, and how many of them are too light."""
-    last = positions(len(ends)).filter(ends).cast(pl.Int64)
-    count = last - previous(last, -1)
+    count = run_lengths(ends)
     if not scope.limits.min_leaf:
         return count, 0
     return count, run_sums(_is_light(scope, branches["segment"], branches["share"]), ends)

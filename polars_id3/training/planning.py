@@ -48,7 +48,8 @@ def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int
     def entries(width: int) -> int:
         return min(rows, nodes * width * labels)
 
-    blocks, size = [], 0
+    blocks: list[Block] = []
+    size = 0
     for (_, is_dense), alike in itertools.groupby(sorted(features, key=kind), key=kind):
         group = list(alike)
         width = max(codings[feature].width for feature in group)

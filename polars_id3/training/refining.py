@@ -16,7 +16,7 @@ from polars_id3.training.counting import ROWS, Block, amounts_of, count_sparsely
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.planning import runs_within
-from polars_id3.training.scope import Scope, cell_ends, run_index
+from polars_id3.training.scope import Scope, cell_ends
 from polars_id3.training.shard import Shard
 from polars_id3.training.thresholds import ThresholdSearch
 from polars_id3.vectors import (
@@ -28,6 +28,7 @@ from polars_id3.vectors import (
     lookup,
     named,
     run_ends,
+    run_index,
     run_sums,
     spread,
 )

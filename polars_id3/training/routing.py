@@ -62,7 +62,7 @@ class TakeBranch:
     """Give each row the number of its branch."""
 
     tests: pl.DataFrame
-    """For each split: `feature`, `first_branch`, `is_ordered`, `is_bucketed`, `code`, `next_code` and `cut`."""
+    """By split: `feature`, `first_branch`, `is_ordered`, `is_bucketed`, `code`, `next_code`, `cut`."""
     split_of: pl.Series | None
     """For each frontier node, its split; None if every node has one."""
 

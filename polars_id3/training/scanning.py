@@ -9,8 +9,19 @@ import polars as pl
 
 from polars_id3.training.candidates import candidates, in_contention
 from polars_id3.training.schema import WEIGHT
-from polars_id3.training.scope import FIXED_POINT, Known, Scope, run_index, split_information, to_fixed_point
-from polars_id3.vectors import divide, filled, following, keep, named, positions, previous, run_ends, spread
+from polars_id3.training.scope import FIXED_POINT, Known, Scope, split_information, to_fixed_point
+from polars_id3.vectors import (
+    divide,
+    filled,
+    following,
+    keep,
+    named,
+    positions,
+    previous,
+    run_ends,
+    run_index,
+    spread,
+)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -29,7 +30,7 @@ class Roles:
     declared_nominal: frozenset[str]
     skipped: dict[str, str]
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, str]:
         """The columns to read: from an internal name, which no user's can clash with, to the user's."""
         names = {str(index): feature.name for index, feature in enumerate(self.features)}
@@ -138,7 +139,7 @@ def _role_problems(schema: pl.Schema, target: str, weight: str | None, is_regres
     problems = []
     if weight == target:
         problems.append(f"{target!r} can't be both the target and the weight")
-    elif weight in schema and not schema[weight].is_numeric():
+    elif weight is not None and weight in schema and not schema[weight].is_numeric():
         problems.append(f"weight column {weight!r} has dtype {schema[weight]}; cast it to a number")
     dtype = schema.get(target)
     if dtype is None or dtype == pl.Null:

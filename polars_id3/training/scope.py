@@ -16,7 +16,7 @@ import polars as pl
 from polars_id3.measures.impurity import ENTROPY, TIE, Impurity
 from polars_id3.training.counting import MASS, ROWS, SPREAD, Block
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import filled, keep, named, positions, previous, run_ends, run_sums, spread
+from polars_id3.vectors import filled, keep, named, positions, run_ends, run_index, run_sums, spread
 
 FEW_CLASSES = 4
 """Up to this many, each class has a column of running sums; above it, the work is by entry."""
@@ -184,11 +184,6 @@ class Known:
 def cell_ends(entries: pl.DataFrame) -> pl.Series:
     """Whether each entry is the last of its segment and code."""
     return run_ends(entries["segment"]) | run_ends(entries["code"])
-
-
-def run_index(ends: pl.Series) -> pl.Series:
-    """Which run each row is in."""
-    return previous(ends, False).cum_sum()
 
 
 def sum_runs(values: pl.Series, ends: pl.Series) -> pl.Series:

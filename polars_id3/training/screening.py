@@ -23,7 +23,10 @@ _MOST_COUNTED_VALUES = 100
 _WORDS_TO_INSPECT = 1000
 
 _NUMBER = r"^[(]?[-+−]?[$€£¥]?\s?[-+−]?(\d[\d\s.,'’_]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£¥]?[-)]?$"
-_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\p{L}{3,9}\.?[- ]\d{2,4}|\p{L}{3,9}\.? \d{1,2},? \d{4})([T ].*)?$"
+_DATE = (
+    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\p{L}{3,9}\.?[- ]\d{2,4}"
+    r"|\p{L}{3,9}\.? \d{1,2},? \d{4})([T ].*)?$"
+)
 _GAP = r"(?i)^(|na|n/a|n\.a\.|nan|null|none|nil|missing|unknown|\\n|\?|-+|–|—|\.|#[a-z/0!?]+)$"
 _MENDS = {
     "numbers": "cast it, or read it with null_values=, decimal_comma= or schema_overrides=",
@@ -43,7 +46,7 @@ def find_identifiers(chunks: Holder[Chunk], roles: Roles, census: Census, budget
         distinct = _count_words(chunks, name, math.ceil(census.words[name] / budget.entries / 8))
         cases: float = known
         if roles.weight is not None and census.whole_weights and distinct < _MOST_COUNTED_VALUES:
-            cases = chunks.reduce(partial(_known_weight, name), sum)  # a table of counts
+            cases = chunks.reduce(partial(_known_weight, name), math.fsum)  # a table of counts
         if distinct > _DISTINCT_SHARE * cases:
             words = chunks.reduce(partial(_first_words, name), lambda found: pl.concat(found).bottom_k(100))
             kind = _disguised_kind(words)

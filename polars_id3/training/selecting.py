@@ -119,7 +119,7 @@ def _grid(alphas: pl.Series) -> list[float]:
 
 def _grown_without(build: Builder, data: Dataset, settings: Settings, fold: int) -> NodeTable | None:
     """None when the fold has all of the rows, as in a table of one."""
-    kept = data.shards.reduce(partial(_weight_outside, data.factors, fold), sum)
+    kept = data.shards.reduce(partial(_weight_outside, data.factors, fold), math.fsum)
     return build(replace(data, held_out=fold), settings) if kept else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from polars_id3.training.storage import Store
 from polars_id3.vectors import filled, index_dtype
 
 _WORTH_THREADS = 10_000
+_TRAVELLER_COLUMNS = ("row", TARGET, WEIGHT)
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,15 @@ class Shard:
     """Each row's `target` (a class number, or a quantity), and its `weight` if it has one."""
     position: int
     store: Store
-    active: pl.DataFrame
-    """The rows still on their way down: `row`, `target`, maybe `weight`, and a `node` or a `branch`.
+    travellers: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The rows still on their way down: `row`, `target` and maybe `weight`.
 
     Under fractional missing values a row appears once for each node that has a part of it.
     """
+    places: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Each traveller's `node` or `branch`, and maybe its `residual`. Often nothing else changes in a step."""
     in_order: bool = True
-    """Whether `active` still lists every row once, in order."""
+    """Whether `travellers` still lists every row once, in order."""
     nearest: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The raw values beside the cuts that the rows last took."""
 
@@ -43,9 +47,21 @@ class Shard:
             int(frame.estimated_size()) for frame in (self.codes, self.raw, self.examples, self.active)
         )
 
+    @cached_property
+    def active(self) -> pl.DataFrame:
+        return pl.DataFrame([*self.travellers, *self.places])
+
     def with_active(self, active: pl.DataFrame, *, reordered: bool = False) -> Shard:
         in_order = self.in_order and not reordered and len(active) == len(self.examples)
-        return replace(self, active=self.store.keep(active), in_order=in_order)
+        travellers = self.travellers
+        if reordered or len(active) != len(travellers) or not travellers.width:
+            travellers = self.store.keep(
+                pl.DataFrame([each for each in active if each.name in _TRAVELLER_COLUMNS])
+            )
+        places = self.store.keep(
+            pl.DataFrame([each for each in active if each.name not in _TRAVELLER_COLUMNS])
+        )
+        return replace(self, travellers=travellers, places=places, in_order=in_order)
 
     def feature_codes(self, feature: int, rows: pl.DataFrame | None = None) -> pl.Series:
         """One feature's codes, for all rows or for a selection of the active ones."""
@@ -72,7 +88,7 @@ class Shard:
         is_raw = coding.search is Search.BUCKETED
         held = self.raw[str(feature)] if is_raw else self.feature_codes(feature)
         held = held if row is None else held[row]
-        return held if is_raw else coding.decode(held)
+        return nan_as_null(held) if is_raw else coding.decode(held)
 
     def weights(self) -> pl.Series:
         if WEIGHT in self.examples:
@@ -98,11 +114,11 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
     )
     target = chunk.rows[TARGET] if classes is None else _codes(chunk, classes, pl.UInt16()) - 1
     examples = pl.DataFrame([target.alias(TARGET), *chunk.rows.select(pl.col(f"^{WEIGHT}$"))]).rechunk()
-    raw = [chunk.values(c.column).alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
+    raw = [chunk.rows[c.column].alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
     store = chunk.store
     codes = store.keep(pl.concat(columns, rechunk=True).to_frame())
     return Shard(
-        codes, store.keep(pl.DataFrame(raw)), store.keep(examples), chunk.position, store, pl.DataFrame()
+        codes, store.keep_columns(pl.DataFrame(raw), chunk.rows), store.keep(examples), chunk.position, store
     )
 
 

@@ -68,6 +68,7 @@ class Store:
     def __init__(self, name: str, temp_dir: str | None, budget: Budget) -> None:
         self.name, self.temp_dir, self.budget = name, temp_dir, budget
         self._resident = 0
+        self._on_disk: weakref.WeakValueDictionary[int, pl.DataFrame] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,6 +88,13 @@ class Store:
         if not size or unmappable.width == frame.width:
             return frame
         return self._spill(frame.drop(unmappable.columns), unmappable)
+
+    def keep_columns(self, columns: pl.DataFrame, source: pl.DataFrame) -> pl.DataFrame:
+        """Keep some columns of a kept frame. If that is on disk, they share its file."""
+        if id(source) not in self._on_disk:
+            return self.keep(columns)
+        weakref.finalize(columns, id, source)  # holds the source for as long as the columns live
+        return columns
 
     def _release(self, size: int) -> None:
         with self._lock:
@@ -111,6 +119,7 @@ class Store:
             ) from error
         spilled = spilled.hstack(unmappable) if unmappable.width else spilled
         weakref.finalize(spilled, _remove, path)
+        self._on_disk[id(spilled)] = spilled
         return spilled
 
 

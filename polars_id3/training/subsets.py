@@ -11,8 +11,8 @@ from polars_id3.training.counting import MASS
 from polars_id3.training.planning import runs_within
 from polars_id3.training.scanning import Scan
 from polars_id3.training.schema import WEIGHT
-from polars_id3.training.scope import Known, Scope, cell_ends, run_index, split_information, sum_runs
-from polars_id3.vectors import filled, positions, previous, run_ends, run_sums, spread, transposed
+from polars_id3.training.scope import Known, Scope, cell_ends, split_information, sum_runs
+from polars_id3.vectors import filled, positions, previous, run_ends, run_index, run_sums, spread, transposed
 
 MOST_VALUES_TO_ENUMERATE = 10
 MOST_ORDERINGS = 8

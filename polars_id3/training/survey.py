@@ -87,7 +87,8 @@ def find_classes(chunks: Holder[Chunk], roles: Roles, dtype: pl.DataType) -> Cod
     if classes is None:
         mend = "pass task='regression' if it is a quantity" if dtype.is_numeric() else "group its rare values"
         raise ID3Error(
-            f"target {roles.target!r} has more than {MAX_CLASSES:,} classes; check that it is no identifier, or {mend}"
+            f"target {roles.target!r} has more than {MAX_CLASSES:,} classes; "
+            f"check that it is no identifier, or {mend}"
         )
     return Coding(Feature(roles.target, dtype, nominal=True), TARGET, Search.NOMINAL, classes)
 
@@ -108,8 +109,8 @@ def find_codings(
     if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
         values, edges = dictionaries(chunks, list(features)), {}
     else:
-        # One bucket's values must fit in a count table.
-        buckets = max_bins or min(max(BUCKETS, 4 * census.rows // budget.entries), 65_535)
+        # The more a table outgrows the budget, the finer its buckets, so that few passes open them.
+        buckets = max_bins or min(max(BUCKETS, 16 * census.rows // budget.entries), 65_535)
         sample = sample_rows(chunks, ordered, census.rows, buckets)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
         few = [name for name in ordered if seen[name] <= most_ranks]
@@ -162,7 +163,11 @@ def _beyond_64_bits(chunks: Holder[Chunk], names: list[str], features: dict[str,
     wide = [name for name in names if features[name].dtype in (pl.Decimal, pl.Int128, pl.UInt128)]
     if not wide:
         return []
-    return sorted(chunks.reduce(partial(_overflowing, wide), lambda found: set.union(*found)))
+    return sorted(chunks.reduce(partial(_overflowing, wide), _union_of_names))
+
+
+def _union_of_names(found: list[set[str]]) -> set[str]:
+    return set().union(*found)
 
 
 def _overflowing(names: list[str], chunk: Chunk) -> set[str]:

@@ -84,7 +84,7 @@ def ydf(path, depth, way):
 
 
 def scikit_learn_tree(X, y, sizes, depth, way):
-    """Native categories need scikit-learn 1.10, two classes and at most 255 values. Otherwise codes are numbers."""
+    """Native categories need version 1.10, two classes and at most 255 values; else codes are numbers."""
     from sklearn.tree import DecisionTreeClassifier
 
     options = {}

@@ -1,5 +1,6 @@
 """Every feature at one size and at ten times that size, to show what grows faster than its job."""
 
+import compileall
 import io
 import subprocess
 import sys
@@ -102,7 +103,8 @@ def compare(name, small, large):
 
 
 def import_time():
-    script = "import time, polars; start = time.perf_counter(); import polars_id3; print(time.perf_counter() - start)"
+    script = "import time, polars; t = time.time(); import polars_id3; print(time.time() - t)"
+    compileall.compile_dir(Path(id3.__file__).parent, quiet=1)  # as pip does
     return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5))
 
 

@@ -5,7 +5,7 @@ import polars as pl
 
 
 def made_up(kind, rows, seed=0, *, features=20, classes=2, part=0):
-    """Text features have 2 to 12 values. Each `part` of one seed follows the same rule. 0 classes is a quantity."""
+    """Text has 2 to 12 values. Each `part` of one seed follows the same rule. 0 classes is a quantity."""
     rule, draw = np.random.default_rng(seed), np.random.default_rng([seed, part + 1])
     columns, signal = {}, draw.normal(size=rows)
     for index in range(features):
