@@ -56,8 +56,8 @@ def sortable(values: pl.Series) -> pl.Series:
 
 
 def fold(words: pl.Series) -> pl.Series:
-    """Words without their outer spaces and case. A single letter keeps its case, as codes do."""
-    trimmed = words.str.strip_chars()
+    """Words without their outer spaces, full stop, case and Unicode form. One letter keeps its case."""
+    trimmed = words.str.normalize("NFKC").str.strip_chars().str.strip_suffix(".")
     return trimmed.str.to_lowercase().zip_with(trimmed.str.len_chars() > 1, trimmed)
 
 

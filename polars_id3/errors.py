@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -43,10 +44,14 @@ def suggest(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or a list of them."""
     import difflib
 
-    names = list(known)
-    if nearest := difflib.get_close_matches(str(name), names, n=1):
-        return f"; did you mean {nearest[0]!r}?"
-    return f"; choose from {listing(names)}" if names else ""
+    names, wanted = list(known), str(name)
+    if len(names) == 1 and wanted in re.split(r"[;\t|]", names[0]) and wanted != names[0]:
+        return f"; the only column is {names[0]!r:.80}, so read the file with another separator="
+    by_spelling = {each.casefold(): each for each in names}
+    if nearest := difflib.get_close_matches(wanted.casefold(), by_spelling, n=1):
+        return f"; did you mean {by_spelling[nearest[0]]!r}?"
+    hint = ". If a title stands above the header, read the file with skip_rows=" * ("_duplicated_0" in names)
+    return f"; choose from {listing(names)}{hint}" if names else ""
 
 
 def listing(values: Sequence[object], most: int = 12) -> str:

@@ -101,13 +101,27 @@ def test_empty_rows_change_nothing(filler):
         ("2.5", '"2,5"', "'rain' looks like numbers.*'2,5'"),
         (".5,", ".5%,", "'rain' looks like numbers"),
         (".5,", "/01/2024,", "'rain' looks like dates"),
-        ("sun,9", "Sun ,9", "'sky' has values that differ only in spaces or case"),
+        ("sun,9", "Sun ,9", "'sky' has values that differ only in spaces"),
+        ("sun,9", "ｓｕｎ,9", "'sky' has values that differ"),
         ("9.5,no", "9.5,no ", "'play' has values that differ"),
     ],
 )
 def test_mistyped_columns_are_named(old, new, message):
     with pytest.warns(id3.ID3Warning, match=message):
         read(CSV.replace(old, new)).id3.fit("play")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CSV.replace(",", ";"), "separator="),
+        (CSV.upper(), "did you mean 'PLAY'"),
+        ("Report,,\n" + CSV, "skip_rows="),
+    ],
+)
+def test_a_misread_header_is_explained(text, message):
+    with pytest.raises(id3.ID3Error, match=message):
+        read(text).id3.fit("play")
 
 
 def test_codes_are_not_mistaken_for_numbers():

@@ -6,6 +6,7 @@ import math
 import polars as pl
 import pytest
 
+from polars_id3.training.grid import Grid
 from tests import naive
 from tests.tables import PRESETS, assert_same_tree, predictions, random_table
 
@@ -199,3 +200,22 @@ def test_presets_are_only_settings():
         "y", algorithm="c45", criterion="gini", nominal_split="subset", missing="learned", prune=None
     )
     assert spelled == frame.id3.fit("y", algorithm="cart")
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64, pl.Int64, pl.UInt8])
+def test_a_grid_finds_the_buckets_that_a_search_does(dtype):
+    values = random_table(11, 5000, nominal=0, ordered=1)["x0"].exp().clip(0, 8) * 30
+    values = values.cast(dtype) + (2**54 if dtype == pl.Int64 else 0)
+    edges = values.unique().sort().gather_every(max(1, values.n_unique() // 100))
+    ends = [values.lower_bound(), values.upper_bound()]
+    values = pl.concat([values, *ends])
+    assert Grid.over(edges).below(values).equals(edges.search_sorted(values, side="left"))
+
+
+@pytest.mark.parametrize("algorithm", PRESETS)
+def test_subtracting_siblings_changes_nothing(algorithm, monkeypatch):
+    frame = random_table(12, 6000, nominal=3, ordered=4, classes=2).drop("x0", "x2")
+    frame = frame.with_columns(n2=pl.when(pl.col("x3") != 0).then("n2"))
+    expected = frame.id3.fit("y", algorithm=algorithm, prune=None)
+    monkeypatch.setattr("polars_id3.training.subtracting._FEWEST_ROWS", 0)
+    assert frame.id3.fit("y", algorithm=algorithm, prune=None) == expected

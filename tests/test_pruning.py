@@ -91,6 +91,12 @@ def test_raised_subtrees_are_counted_afresh(algorithm, seed, small_limits):
         )
 
 
+def test_class_weights_count_in_validation():
+    frame = pl.DataFrame({"x": list("aaaabbbb"), "y": list("ppppppqq")})
+    assert frame.id3.fit("y", validation=frame).n_leaves == 1
+    assert frame.id3.fit("y", validation=frame, class_weight={"q": 2}).n_leaves == 2
+
+
 def test_lower_confidence_prunes_more():
     frame = random_table(4, 400)
     leaves = [frame.id3.fit("y", algorithm="c45", confidence=c).n_leaves for c in (0.5, 0.001)]

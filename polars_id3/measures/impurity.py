@@ -44,7 +44,7 @@ class Entropy(Impurity):
     """H = -sum(p log p), in bits."""
 
     def term(self, count: Values) -> Values:
-        return count.x_log_y(count + _TINY, base=2)  # the logarithm of 0 is slow
+        return count * (count + _TINY).log(2)  # 0 log 0 is 0
 
     def cost(self, weight: Values, terms: Values) -> Values:
         return self.term(weight) - terms

@@ -13,7 +13,7 @@ from polars_id3.errors import ID3Error, check_choice, listing, warn
 from polars_id3.measures.impurity import majority
 from polars_id3.model.table import NodeTable
 from polars_id3.model.walking import Batch, Walker
-from polars_id3.vectors import filled, positions
+from polars_id3.vectors import filled, find, positions
 
 Unseen: TypeAlias = Literal["stop", "raise"]
 
@@ -25,6 +25,7 @@ class Predictor:
         self.table = table
         self.names = [feature.name for feature in table.tested_features]
         self._walkers: dict[tuple[pl.DataType, ...], Walker] = {}
+        self._spellings: dict[str, pl.Series] = {}
 
     def predict_expr(self, unseen: Unseen) -> pl.Expr:
         return self._expression(self.predictions, self.table.header.prediction_dtype, unseen)
@@ -91,8 +92,9 @@ class Predictor:
         check_choice("unseen", unseen, ("stop", "raise"))
 
         def in_slices(columns: Sequence[pl.Series]) -> pl.Series:
-            size = max(1024, _CELLS_AT_ONCE // len(columns))
-            starts = range(0, max(len(columns[0]), 1), size)
+            rows = max(len(columns[0]), 1)
+            size = -(-rows // -(-rows // max(4096, _CELLS_AT_ONCE // (len(columns) + 1))))
+            starts = range(0, rows, size)
             return pl.concat(
                 compute([values.slice(start, size) for values in columns], unseen) for start in starts
             )
@@ -107,11 +109,13 @@ class Predictor:
         walker = self._walkers[found]
         batch = walker.read(tested, len(columns[0]))
         node = walker.stops(batch)
-        is_stopped = ~self.table.nodes["is_leaf"][node]
+        is_stopped = walker.is_split[node]
         if is_stopped.any():
-            row = is_stopped.arg_true()
+            row = positions(len(node)).filter(is_stopped)
             if self.table.header.missing == "fractional":
                 row = row.filter(~walker.meets_null(batch, row, node[row]))
+            if unseen == "stop":
+                row = row.filter(walker.meets_new_value(batch, row, node[row]))
             self._report_unseen(tested, row, node[row], unseen)
         return walker, batch, node
 
@@ -147,13 +151,12 @@ class Predictor:
                     "with unseen='stop' such a row takes that node's prediction"
                 )
             if dtypes.is_text(values.dtype):
-                known = self.table.words(name)
-                new = values.cast(pl.String).unique().drop_nulls()
-                twins = new.filter(
-                    ~new.is_in(known.implode()) & dtypes.fold(new).is_in(dtypes.fold(known).implode())
-                )
+                if name not in self._spellings:
+                    self._spellings[name] = dtypes.fold(self.table.words(name)).sort()
+                new = values.cast(pl.String).unique()
+                twins = new.filter(find(self._spellings[name], dtypes.fold(new)).is_not_null())
                 if len(twins):
                     warn(
                         f"feature {name!r} holds {listing(twins.sort().to_list(), 4)}, which differ from "
-                        "fitted values only in spaces or case, and so take no branch; clean the column"
+                        "fitted values only in spaces, case or form, and so take no branch; clean the column"
                     )

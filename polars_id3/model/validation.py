@@ -49,7 +49,8 @@ def _check_version(frame: pl.DataFrame) -> None:
         raise _invalid("it has no rows")
     if newer := [version for version in versions if (version or 0) > FORMAT_VERSION]:
         raise ID3Error(
-            f"the tree has format version {newer[0]}, newer than this release's {FORMAT_VERSION}; upgrade polars_id3"
+            f"the tree has format version {newer[0]}, newer than this release's {FORMAT_VERSION}; "
+            "upgrade polars_id3"
         )
     if versions != [FORMAT_VERSION]:
         raise _invalid(f"format version {listing(versions)} is not known")

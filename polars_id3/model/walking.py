@@ -14,7 +14,7 @@ from polars_id3 import dtypes
 from polars_id3.model import matching
 from polars_id3.model.conditions import conditions
 from polars_id3.model.table import NodeTable
-from polars_id3.vectors import filled, key_dtype, lookup, positions, previous
+from polars_id3.vectors import filled, index_dtype, key_dtype, lookup, number, positions, previous
 
 _PARTS_AT_ONCE = 1 << 20
 _LEVELS_BETWEEN_SWEEPS = 4
@@ -44,10 +44,14 @@ class Walker:
         self._dtypes = [
             f.dtype if schema[f.name] == pl.Null else dtypes.value_dtype(schema[f.name]) for f in features
         ]
+        self.is_split = ~table.nodes["is_leaf"]
         self._has_ordered = not all(feature.nominal for feature in features)
         self._has_nominal = any(feature.nominal for feature in features)
         self._readers: list[Callable[[pl.Series], pl.Series]] = []
-        self._slot, self._door_count = filled(0, count, pl.UInt32), filled(_HIGH_DOOR + 1, count, pl.UInt64)
+        self._slot, self._door_count = (
+            filled(len(features), count, pl.UInt32),
+            filled(_HIGH_DOOR + 1, count, pl.UInt64),
+        )
         self._threshold, self._is_nominal = filled(0.0, count, pl.Float64), filled(False, count, pl.Boolean)
         asked = conditions(table)
         by_feature = asked.partition_by("tested", as_dict=True)
@@ -59,6 +63,7 @@ class Walker:
             self._slot.scatter(branches["parent_id"], slot)
             lay_out = self._lay_out_values if feature.nominal else self._lay_out_thresholds
             doors.append(lay_out(branches.filter("takes_known"), feature.dtype, found))
+        self._door_dtype = index_dtype(int(number(self._door_count.max())))
         space = int(self._door_count.sum())
         self._first_door = previous(self._door_count.cum_sum()).cast(key_dtype(space))
         door = pl.lit(self._first_door).gather("parent_id") + pl.col("door")
@@ -108,12 +113,13 @@ class Walker:
 
     def read(self, columns: Sequence[pl.Series], rows: int) -> Batch:
         """`columns` are the tested features, in the table's order."""
-        dtype = pl.Float64 if self._has_ordered else pl.UInt32
+        dtype = pl.Float64() if self._has_ordered else self._door_dtype
         scaled = [
-            read(dtypes.nan_as_null(values.cast(found))).cast(dtype).alias("")
+            read(dtypes.nan_as_null(values.cast(found))).cast(dtype, wrap_numerical=True).alias("")
             for read, found, values in zip(self._readers, self._dtypes, columns, strict=True)
         ]
-        stacked = pl.concat(scaled, rechunk=True) if scaled else pl.Series(dtype=dtype)
+        # Leaves read a last column of zeros, which opens no door.
+        stacked = pl.concat([*scaled, filled(0, rows, dtype)], rechunk=True)
         return Batch(stacked, rows, self._slot * rows)
 
     def stops(self, batch: Batch) -> pl.Series:
@@ -122,8 +128,12 @@ class Walker:
 
     def meets_null(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         """Whether each row is at a split for which its value is null."""
-        is_split = ~self.table.nodes["is_leaf"][node]
+        is_split = self.is_split[node]
         return is_split & (self._doors(batch, row, node) == _NULL_DOOR) if is_split.any() else is_split
+
+    def meets_new_value(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+        """Whether each stopped row's value is one that no branch of the tree names."""
+        return self._doors(batch, row, node) == _UNSEEN_DOOR
 
     def parts(self, batch: Batch, row: pl.Series, node: pl.Series) -> Iterator[pl.DataFrame]:
         """Where rows end if nulls go down every branch: `row`, `node` and `share`, a few rows at a time."""
@@ -164,7 +174,7 @@ class Walker:
     def _doors(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         value = batch.values[batch.offsets[node] + row]
         if not self._has_ordered:
-            return value * self._is_nominal.cast(pl.UInt32)[node]
+            return value
         door = (value > self._threshold[node]).cast(pl.UInt32) + _LOW_DOOR
         if self._has_nominal:
             door = value.cast(pl.UInt32, wrap_numerical=True).zip_with(self._is_nominal[node], door)

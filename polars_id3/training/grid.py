@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_id3.vectors import number, positions
 
-_SQUARES = 1 << 14
+_SQUARES_AN_EDGE = 64
 _MOST_EDGES = 1 << 11
 _MOST_EDGES_A_SQUARE = 3
 
@@ -37,21 +37,22 @@ class Grid:
         start, span = float(edges[0]), float(edges[-1]) - float(edges[0])
         if not (math.isfinite(span) and span > 1e-290):
             return None
-        squares = _squares(edges, start, _SQUARES / span)
+        last = _SQUARES_AN_EDGE * len(edges)
+        squares = _squares(edges, start, last / span, last)
         crowd = int(number(squares.rle().struct.field("len").max()))
         if crowd > _MOST_EDGES_A_SQUARE:
             return None
-        before = squares.search_sorted(positions(_SQUARES + 1), side="left")
-        return cls(start, _SQUARES / span, before, edges.clone().append(edges.upper_bound()).rechunk(), crowd)
+        before = squares.search_sorted(positions(last + 1), side="left")
+        return cls(start, last / span, before, edges.clone().append(edges.upper_bound()).rechunk(), crowd)
 
     def below(self, values: pl.Series) -> pl.Series:
         """How many edges are below each value."""
-        count = self.edges_before[_squares(values, self.start, self.scale)]
+        count = self.edges_before[_squares(values, self.start, self.scale, len(self.edges_before) - 1)]
         for _ in range(self.comparisons):
             count += (values > self.edges[count]).cast(pl.UInt32)
         return count
 
 
-def _squares(values: pl.Series, start: float, scale: float) -> pl.Series:
+def _squares(values: pl.Series, start: float, scale: float, last: int) -> pl.Series:
     place = (values.cast(pl.Float64) - start) * scale
-    return place.set(place < 0, 0).set(place > _SQUARES, _SQUARES).cast(pl.UInt32, wrap_numerical=True)
+    return place.set(place < 0, 0).set(place > last, last).cast(pl.UInt32, wrap_numerical=True)

@@ -53,23 +53,23 @@ def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Ite
     names = list(roles.columns.values())
     row_bytes = 8 * len(names) + _WORKING_BYTES_A_ROW
     batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, _MOST_BATCH_ROWS))
-    empty = _renamed(pl.DataFrame(schema=frame.collect_schema()), roles)
+    schema = frame.collect_schema()
+    columns = [_read_as(inner, name, schema[name], roles) for inner, name in roles.columns.items()]
+    empty = pl.DataFrame(schema=schema).select(columns)
     position = partition << 32
     builder = _ChunkBuilder(empty)
     for batch in batches(frame, names, batch_rows, partition):
         if builder.is_full(store.budget.shard_bytes):
             yield builder.finish(position, store)
             builder, position = _ChunkBuilder(empty), position + 1
-        builder.add(*_labelled(_renamed(batch, roles), roles))
+        builder.add(*_labelled(batch.select(columns), roles))
     yield builder.finish(position, store)
 
 
-def _renamed(batch: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    def read(inner: str, values: pl.Series) -> pl.Series:
-        is_quantity = inner == WEIGHT or (inner == TARGET and roles.is_regression)
-        return values.alias(inner).cast(pl.Float64 if is_quantity else dtypes.value_dtype(values.dtype))
-
-    return pl.DataFrame([read(inner, batch[name]) for inner, name in roles.columns.items()])
+def _read_as(inner: str, name: str, dtype: pl.DataType, roles: Roles) -> pl.Expr:
+    # Selecting keeps parquet's dictionary encoding of text, which taking a Series would expand.
+    is_quantity = inner == WEIGHT or (inner == TARGET and roles.is_regression)
+    return dtypes.column(name).alias(inner).cast(pl.Float64 if is_quantity else dtypes.value_dtype(dtype))
 
 
 def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:

@@ -33,6 +33,7 @@ from polars_id3.vectors import (
     spread,
 )
 
+_FEWEST_ROWS_A_JOB = 1 << 14
 _FINE_KEY = ["cell", "cut", "label"]
 
 
@@ -125,8 +126,11 @@ def refine(
         for index, buckets in enumerate(blocks)
     )
     for first, count in runs_within(wanted[ROWS], data.budget.entries // 2):
-        batch = wanted.slice(first, count).partition_by("block", as_dict=True)
-        jobs = [(blocks[index], cells["cell"]) for (index,), cells in batch.items()]
+        batch = wanted.slice(first, count)
+        # The strongest features have most of the open buckets, so share out cells and not blocks.
+        piece = max(_FEWEST_ROWS_A_JOB, int(batch[ROWS].sum()) // (2 * pl.thread_pool_size()) + 1)
+        parts = batch.with_columns(piece=pl.col(ROWS).cum_sum() // piece).partition_by("block", "piece")
+        jobs = [(blocks[part["block"][0]], part["cell"]) for part in parts]
         requests = [(buckets.scope.block, cells) for buckets, cells in jobs]
         tables = shards.reduce(partial(_count_values, requests), _merge_values)
         scored = parallel_map(
@@ -141,19 +145,26 @@ def _cell(block: Block) -> pl.Expr:
 
 
 def _count_values(requests: Sequence[tuple[Block, pl.Series]], shard: Shard) -> list[pl.DataFrame]:
-    """For each block, a table of the values in its opened cells. A value may come more than once."""
-    rows = rows_in(shard, requests[0][0]).rechunk()
-    jobs = [
-        (block, position, cells.filter(feature == position))
-        for block, opened in requests
-        for feature, cells in [divide(opened, block.nodes * block.width)]
-        for position in feature.unique()
-    ]
-    found = parallel_map(lambda job: _values_in(shard, rows, *job), jobs, worthwhile=len(rows) > 20_000)
-    tables = [
-        [table for job, table in zip(jobs, found, strict=True) if job[0] is block] for block, _ in requests
-    ]
-    return list(map(_pooled, tables))
+    """For each request, a table of the values in its cells. A value may come more than once."""
+    rows = rows_in(shard, requests[0][0])
+    opened: dict[tuple[Block, int], pl.Series] = {}
+    for block, cells in requests:
+        position, cell = divide(cells, block.nodes * block.width)
+        for each in position.unique():
+            opened[block, each] = opened.get((block, each), cell.clear()).append(
+                cell.filter(position == each)
+            )
+    found = parallel_map(
+        lambda job: _values_in(shard, rows, *job[0], job[1]),
+        list(opened.items()),
+        worthwhile=len(rows) > 20_000,
+    )
+
+    def table_for(block: Block, cells: pl.Series) -> pl.DataFrame:
+        tables = [table for (owner, _), table in zip(opened, found, strict=True) if owner == block]
+        return _pooled([keep(t, (t["cell"] >= cells[0]) & (t["cell"] <= cells[-1])) for t in tables])
+
+    return [table_for(*request) for request in requests]
 
 
 def _values_in(

@@ -115,8 +115,9 @@ def _finding(coding: Coding, words: pl.Series) -> str | None:
         )
     if len(twins := words.filter(fold(words).is_duplicated()).sort()):
         return (
-            f"column {name!r} has values that differ only in spaces or case ({listing(twins.to_list(), 4)}), "
-            "which count as different; clean it with str.strip_chars and str.to_lowercase"
+            f"column {name!r} has values that differ only in spaces, case or form "
+            f"({listing(twins.to_list(), 4)}), "
+            "which count as different; clean it with str.strip_chars, to_lowercase or normalize"
         )
     if coding.column == TARGET and (fold(words) == "").any():
         return f"target {name!r} has blank values, which count as a class; make them null to leave them out"
