@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import polars as pl
 
@@ -34,6 +34,9 @@ from polars_id3.vectors import (
 )
 
 _FEWEST_ROWS_A_JOB = 1 << 14
+_Values = dict[tuple[Block, int], pl.DataFrame]
+"""The rows of open buckets, by block and by the position of the feature in it."""
+
 _FINE_KEY = ["cell", "cut", "label"]
 
 
@@ -125,46 +128,65 @@ def refine(
         buckets.reaching(found).select("cell", ROWS, block=pl.lit(index))
         for index, buckets in enumerate(blocks)
     )
+    if wanted.is_empty():
+        return
+    # One pass sets the open buckets' values aside on their shards. Each batch then fetches its part.
+    requests = [(blocks[part["block"][0]].scope.block, part["cell"]) for part in wanted.partition_by("block")]
+    values = shards.map(partial(_set_values_aside, requests))
     for first, count in runs_within(wanted[ROWS], data.budget.entries // 2):
-        batch = wanted.slice(first, count)
-        # The strongest features have most of the open buckets, so share out cells and not blocks.
-        piece = max(_FEWEST_ROWS_A_JOB, int(batch[ROWS].sum()) // (2 * pl.thread_pool_size()) + 1)
-        parts = batch.with_columns(piece=pl.col(ROWS).cum_sum() // piece).partition_by("block", "piece")
-        jobs = [(blocks[part["block"][0]], part["cell"]) for part in parts]
-        requests = [(buckets.scope.block, cells) for buckets, cells in jobs]
-        tables = shards.reduce(partial(_count_values, requests), _merge_values)
-        scored = parallel_map(
-            lambda job: job[0].inner_candidates(job[1], job[2]),
-            [(*job, table) for job, table in zip(jobs, tables, strict=True)],
-        )
-        yield from zip((block for block, _ in requests), scored, strict=True)
+        yield from _score_batch(values, blocks, wanted.slice(first, count))
+
+
+def _score_batch(
+    values: Holder[_Values], blocks: Sequence[Buckets], batch: pl.DataFrame
+) -> list[tuple[Block, list[pl.DataFrame]]]:
+    spans = {part["block"][0]: (part["cell"][0], part["cell"][-1]) for part in batch.partition_by("block")}
+    asked = [(blocks[index].scope.block, *span) for index, span in spans.items()]
+    tables = dict(zip(spans, values.reduce(partial(_fetch_values, asked), _merge_values), strict=True))
+
+    def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
+        index, cells = part["block"][0], part["cell"]
+        fine = _between(tables[index], cells[0], cells[-1]).rechunk()
+        return blocks[index].scope.block, blocks[index].inner_candidates(cells, fine)
+
+    # The strongest features have most of the open buckets, so share out cells and not blocks.
+    piece = max(_FEWEST_ROWS_A_JOB, int(batch[ROWS].sum()) // (2 * pl.thread_pool_size()) + 1)
+    return parallel_map(
+        score, batch.with_columns(piece=pl.col(ROWS).cum_sum() // piece).partition_by("block", "piece")
+    )
+
+
+def _between(table: pl.DataFrame, first: int, last: int) -> pl.DataFrame:
+    return keep(table, (table["cell"] >= first) & (table["cell"] <= last))
 
 
 def _cell(block: Block) -> pl.Expr:
     return (pl.col("segment").cast(pl.UInt64) * block.width + pl.col("code")).alias("cell")
 
 
-def _count_values(requests: Sequence[tuple[Block, pl.Series]], shard: Shard) -> list[pl.DataFrame]:
-    """For each request, a table of the values in its cells. A value may come more than once."""
+def _set_values_aside(requests: Sequence[tuple[Block, pl.Series]], shard: Shard) -> _Values:
     rows = rows_in(shard, requests[0][0])
     opened: dict[tuple[Block, int], pl.Series] = {}
     for block, cells in requests:
         position, cell = divide(cells, block.nodes * block.width)
-        for each in position.unique():
-            opened[block, each] = opened.get((block, each), cell.clear()).append(
-                cell.filter(position == each)
-            )
+        opened |= {(block, each): cell.filter(position == each) for each in position.unique()}
     found = parallel_map(
-        lambda job: _values_in(shard, rows, *job[0], job[1]),
-        list(opened.items()),
+        lambda key: shard.store.keep(_values_in(shard, rows, key[0], key[1], opened[key])),
+        list(opened),
         worthwhile=len(rows) > 20_000,
     )
+    return dict(zip(opened, found, strict=True))
 
-    def table_for(block: Block, cells: pl.Series) -> pl.DataFrame:
-        tables = [table for (owner, _), table in zip(opened, found, strict=True) if owner == block]
-        return _pooled([keep(t, (t["cell"] >= cells[0]) & (t["cell"] <= cells[-1])) for t in tables])
 
-    return [table_for(*request) for request in requests]
+def _fetch_values(spans: Sequence[tuple[Block, int, int]], values: _Values) -> list[pl.DataFrame]:
+    """For each block's span of cells, a table of their values. A value may come more than once."""
+
+    def fetch(block: Block, first: int, last: int) -> pl.DataFrame:
+        step = block.nodes * block.width
+        tables = [values[block, at] for at in range(first // step, last // step + 1) if (block, at) in values]
+        return _pooled([_between(table, first, last) for table in tables])
+
+    return [fetch(*span) for span in spans]
 
 
 def _values_in(
@@ -189,6 +211,8 @@ def _merge_values(parts: list[list[pl.DataFrame]]) -> list[pl.DataFrame]:
 
 def _pooled(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Repeats are added up only if a glance finds many, since the table is sorted afterwards anyway."""
-    table = pl.concat(tables)
+    table = reduce(pl.DataFrame.vstack, tables)
+    if len(table) < _FEWEST_ROWS_A_JOB:
+        return table
     glance = table["cut"].gather_every(len(table) // 2000 + 1)
     return table.group_by(_FINE_KEY).sum() if glance.n_unique() < 0.8 * len(glance) else table

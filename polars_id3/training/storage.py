@@ -78,7 +78,9 @@ class Store:
         """The same frame, counted against the budget or else backed by a file."""
         size = int(frame.estimated_size())
         with self._lock:
-            fits = self._resident + size <= self.budget.resident_bytes
+            # A small frame may overdraw a little, since a file for it would cost more than it saves.
+            room = self.budget.resident_bytes * (1.25 if size < self.budget.shard_bytes // 256 else 1)
+            fits = self._resident + size <= room
             self._resident += size * fits
         if fits:
             weakref.finalize(frame, self._release, size)

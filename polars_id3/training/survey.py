@@ -109,8 +109,8 @@ def find_codings(
     if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
         values, edges = dictionaries(chunks, list(features)), {}
     else:
-        # The more a table outgrows the budget, the finer its buckets, so that few passes open them.
-        buckets = max_bins or min(max(BUCKETS, 16 * census.rows // budget.entries), 65_535)
+        # One bucket's values must fit in a count table.
+        buckets = max_bins or min(max(BUCKETS, census.rows // budget.entries), 65_535)
         sample = sample_rows(chunks, ordered, census.rows, buckets)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
         few = [name for name in ordered if seen[name] <= most_ranks]
