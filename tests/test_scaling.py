@@ -71,7 +71,10 @@ def test_thread_count(threads, tmp_path):
     large = random_table(1, 40_000, nulls=0.05)
     large.write_parquet(tmp_path / "rows")
     script = f"""import polars as pl, polars_id3
-for a in {PRESETS}: pl.scan_parquet("rows").id3.fit("y", algorithm=a, max_depth=4).save(a)"""
+for a in {PRESETS}: pl.scan_parquet("rows").id3.fit("y", algorithm=a, max_depth=4).save(a)
+rows = pl.scan_parquet("rows")  # these run queries from inside a query
+lazy = [rows.id3.gains("y"), rows.id3.cross_validate("y", max_depth=1)]
+pl.collect_all([*lazy, rows.id3.predict(polars_id3.load("c45"))])"""
     subprocess.run(
         [sys.executable, "-c", script],
         cwd=tmp_path,

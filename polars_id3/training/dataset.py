@@ -85,7 +85,7 @@ def _encode(
     census = take_census(chunks, roles)
     classes = None
     if not roles.is_regression:
-        classes = find_classes(chunks, roles, dtypes.value_dtype(roles.target_dtype))
+        classes = find_classes(chunks, roles, census, dtypes.value_dtype(roles.target_dtype))
     identifiers = screening.find_identifiers(chunks, roles, census, budget)
     skipped = roles.skipped | {roles.columns[name]: reason for name, reason in identifiers.items()}
     features = {str(i): feature for i, feature in enumerate(roles.features) if str(i) not in identifiers}

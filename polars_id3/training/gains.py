@@ -18,7 +18,6 @@ from polars_id3.training.options import checked, settings_for
 from polars_id3.training.schema import Roles, assign_roles, no_usable_feature
 from polars_id3.training.scope import Limits
 from polars_id3.training.splitting import NO_CANDIDATES, Splitter
-from polars_id3.training.subtracting import LevelCounter
 from polars_id3.vectors import filled, positions
 
 _FIGURES = ("entropy", "conditional_entropy", "gain", "gain_ratio", "threshold")
@@ -54,13 +53,14 @@ def _compute(
             raise no_usable_feature(data.skipped)
         descent = Descent(data, replace(settings, missing="branch"))
         keys = _enter_groups(descent, groups)
-        features = list(range(groups, len(data.codings)))
-        splitter = Splitter(data, settings, Limits(), features, LevelCounter(0))
+        splitter = Splitter(data, settings, Limits(), first_feature=groups)
         best = pl.concat(splitter.best_by_feature(descent.shards, descent.frontier))
         best = _with_thresholds(descent, best)
     frontier = descent.frontier
     pairs = frontier.select(node=positions(len(frontier)), entropy=pl.col("impurity").clip(lower_bound=0.0))
-    pairs = pairs.join(pl.DataFrame({"feature": features}, schema={"feature": pl.UInt32}), how="cross")
+    pairs = pairs.join(
+        pl.DataFrame({"feature": splitter.features}, schema={"feature": pl.UInt32}), how="cross"
+    )
     gain = pl.col("gain").fill_null(0.0).clip(0.0, pl.col("entropy"))
     table = pairs.join(best, on=["node", "feature"], how="left").with_columns(gain)
     table = table.sort("node", -pl.col("gain").round(9), "feature")

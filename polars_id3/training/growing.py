@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
@@ -14,7 +12,6 @@ from polars_id3.training.options import Settings
 from polars_id3.training.progress import Progress
 from polars_id3.training.scope import Limits
 from polars_id3.training.splitting import C45_SLACK, Splitter
-from polars_id3.training.subtracting import LevelCounter
 
 _C45_MIN_LEAF = 2
 
@@ -22,18 +19,11 @@ _C45_MIN_LEAF = 2
 def grow(data: Dataset, settings: Settings, progress: Progress) -> pl.DataFrame:
     """The nodes of the unpruned tree, in breadth-first order."""
     limits = _limits(data, settings)
-    splitter = Splitter(
-        data,
-        settings,
-        limits,
-        features=list(range(len(data.codings))),
-        counter=LevelCounter(data.budget.entries),
-    )
-    descent, budget = Descent(data, settings), LeafBudget(settings.max_leaves)
+    descent, splitter = Descent(data, settings), Splitter(data, settings, limits)
+    budget = LeafBudget(settings.max_leaves)
     while len(frontier := descent.enter(_may_split(descent, limits) & budget.affords(descent.level))):
         progress.level(descent.depth, frontier)
-        room = replace(limits, max_branches=budget.most_branches(descent.depth))
-        splits = replace(splitter, limits=room).choose(descent.shards, frontier)
+        splits = splitter.choose(descent.shards, frontier, budget.most_branches(descent.depth))
         if splits.is_empty():
             break
         descent.divide(splits)

@@ -14,11 +14,10 @@ from polars_id3.training.holders import Holder
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Budget
-from polars_id3.training.survey import Census
+from polars_id3.training.survey import DISTINCT_SHARE, Census
 from polars_id3.vectors import filled, named
 
 _FEWEST_IDENTIFIED_ROWS = 10
-_DISTINCT_SHARE = 0.9
 _MOST_COUNTED_VALUES = 100
 _WORDS_TO_INSPECT = 1000
 
@@ -41,13 +40,13 @@ def find_identifiers(chunks: Holder[Chunk], roles: Roles, census: Census, budget
         if name == TARGET or roles.columns[name] in roles.named:
             continue
         # The chunks' word lists overlap, so their total length is a cheap upper bound.
-        if known < _FEWEST_IDENTIFIED_ROWS or census.words[name] <= _DISTINCT_SHARE * known:
+        if known < _FEWEST_IDENTIFIED_ROWS or census.words[name] <= DISTINCT_SHARE * known:
             continue
         distinct = _count_words(chunks, name, math.ceil(census.words[name] / budget.entries / 8))
         cases: float = known
         if roles.weight is not None and census.whole_weights and distinct < _MOST_COUNTED_VALUES:
             cases = chunks.reduce(partial(_known_weight, name), math.fsum)  # a table of counts
-        if distinct > _DISTINCT_SHARE * cases:
+        if distinct > DISTINCT_SHARE * cases:
             words = chunks.reduce(partial(_first_words, name), lambda found: pl.concat(found).bottom_k(100))
             kind = _disguised_kind(words)
             hint = f"; it looks like {kind} stored as text: {_MENDS[kind]}" if kind else ""

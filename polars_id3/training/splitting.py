@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -38,16 +38,17 @@ NO_CANDIDATES = pl.DataFrame(
 )
 
 
-@dataclass(frozen=True)
 class Splitter:
-    data: Dataset
-    settings: Settings
-    limits: Limits
-    features: list[int]
-    counter: LevelCounter
+    """Serves one descent, since it keeps each level's counts for the next."""
 
-    def choose(self, shards: Holder[Shard], frontier: pl.DataFrame) -> pl.DataFrame:
+    def __init__(self, data: Dataset, settings: Settings, limits: Limits, first_feature: int = 0) -> None:
+        self.data, self.settings, self.limits = data, settings, limits
+        self.features = list(range(first_feature, len(data.codings)))
+        self.counter = LevelCounter(data.budget.entries)
+
+    def choose(self, shards: Holder[Shard], frontier: pl.DataFrame, max_branches: int | None) -> pl.DataFrame:
         """The best split of each node that has one, in the order of `node`, a position in the frontier."""
+        self.limits = replace(self.limits, max_branches=max_branches)
         if self.settings.follows_c45:
             chosen = [self._by_gain_ratio(best, frontier) for best in self.best_by_feature(shards, frontier)]
         else:

@@ -21,6 +21,9 @@ from polars_id3.training.storage import Budget
 from polars_id3.vectors import number
 
 MAX_CLASSES = 10_000
+DISTINCT_SHARE = 0.9
+"""A column with more distinct values a row than this identifies rows."""
+_MOST_CLASSES_OF_ONE_ROW = 1000
 BUCKETS = 255
 MOST_RANKS = 2048
 """In a large table, a feature with more distinct values than this is bucketed."""
@@ -82,14 +85,15 @@ def _merge_censuses(parts: list[Census]) -> Census:
     )
 
 
-def find_classes(chunks: Holder[Chunk], roles: Roles, dtype: pl.DataType) -> Coding:
+def find_classes(chunks: Holder[Chunk], roles: Roles, census: Census, dtype: pl.DataType) -> Coding:
     classes = dictionaries(chunks, [TARGET], MAX_CLASSES)[TARGET]
-    if classes is None:
+    cases = max(census.rows, census.weight)
+    if classes is None or len(classes) > max(_MOST_CLASSES_OF_ONE_ROW, DISTINCT_SHARE * cases):
+        count = f"more than {MAX_CLASSES:,} classes"
+        if classes is not None:
+            count = f"{len(classes):,} classes in {census.rows:,} rows"
         mend = "pass task='regression' if it is a quantity" if dtype.is_numeric() else "group its rare values"
-        raise ID3Error(
-            f"target {roles.target!r} has more than {MAX_CLASSES:,} classes; "
-            f"check that it is no identifier, or {mend}"
-        )
+        raise ID3Error(f"target {roles.target!r} has {count}; check that it is no identifier, or {mend}")
     return Coding(Feature(roles.target, dtype, nominal=True), TARGET, Search.NOMINAL, classes)
 
 
