@@ -12,7 +12,7 @@ from polars_id3.model.header import Feature, Header, Notes
 
 FORMAT_VERSION = 1
 
-IN, AT_MOST, ABOVE, NOT_NULL, NULL = OPERATORS = ("in", "<=", ">", "not null", "null")
+IN, AT_MOST, ABOVE, NOT_NULL, NULL = ("in", "<=", ">", "not null", "null")
 
 
 def node_schema(header: Header) -> dict[str, pl.DataType]:

@@ -32,12 +32,12 @@ _FEW_CANDIDATES = 400
 _GAIN_STEPS = 1 << 35
 
 
-def contenders(scope: Scope, segment: pl.Series, gain: pl.Series) -> pl.Series:
-    """The positions of the candidates that could still win. They come by segment, in order of precedence."""
-    position = positions(len(gain))
-    if len(gain) <= _FEW_CANDIDATES:
-        return position
-    steps = ((gain + 1.0) * _GAIN_STEPS).cast(pl.UInt64, wrap_numerical=True)
+def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
+    """The candidates that could still win. They come by segment, in order of precedence."""
+    if len(found) <= _FEW_CANDIDATES:
+        return found
+    segment, position = found["segment"], positions(len(found))
+    steps = ((found["gain"] + 1.0) * _GAIN_STEPS).cast(pl.UInt64, wrap_numerical=True)
     key = segment.cast(pl.UInt64) * (32 * _GAIN_STEPS) + steps
     # A candidate that is no better than an earlier one of its segment can't win.
     is_record = key > previous(key.cum_max())
@@ -47,7 +47,7 @@ def contenders(scope: Scope, segment: pl.Series, gain: pl.Series) -> pl.Series:
     if not scope.per_feature:
         by_node = best[transposed(1, len(block.features), block.nodes)]
         best = by_node.reshape((block.nodes, -1)).arr.max()
-    return position.filter(steps + int(TIE * _GAIN_STEPS + 2) >= best[scope.contest(segment)])
+    return found[position.filter(steps + int(TIE * _GAIN_STEPS + 2) >= best[scope.contest(segment)])]
 
 
 def candidates(
@@ -56,12 +56,6 @@ def candidates(
     cuts = cut.cast(pl.Int64) if isinstance(cut, pl.Series) else filled(cut, len(gain), pl.Int64)
     present = {name: values for name, values in details.items() if values is not None}
     return named(segment=segment, gain=gain, cut=cuts, **present)
-
-
-def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
-    return (
-        found if len(found) <= _FEW_CANDIDATES else found[contenders(scope, found["segment"], found["gain"])]
-    )
 
 
 def missingness_candidates(scope: Scope, known: Known) -> list[pl.DataFrame]:
