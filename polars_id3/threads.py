@@ -13,7 +13,8 @@ import polars as pl
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ROWS_AT_ONCE = 1 << 18
+_ROWS_AT_ONCE = 1 << 19
+_WORTH_THREADS = 1 << 17
 _THREAD_NAME = "polars_id3"
 
 
@@ -38,7 +39,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], *, worthwhile: 
 
 def in_slices(step: Callable[[pl.DataFrame], R], rows: pl.DataFrame) -> list[R]:
     """Apply a step to slices that fit the cache, on all threads."""
-    if len(rows) <= _ROWS_AT_ONCE // 2:
+    if len(rows) <= _WORTH_THREADS:
         return [step(rows)]
     threads = pl.thread_pool_size()
     slices = -(-len(rows) // (_ROWS_AT_ONCE * threads)) * threads

@@ -5,14 +5,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, reduce
+from typing import Any, cast
 
 import polars as pl
 
 # A table indexed by key beats a hash table while it stays near the processor's cache.
 _DIRECT_LOOKUP_KEYS = 1 << 22
-_TRUE = pl.Series([True])
+_WORTH_A_RADIX_PASS = 3000
+_WORTH_A_QUERY = 1 << 14
 
 
 def number(value: Any) -> float:
@@ -24,8 +26,32 @@ def positions(count: int) -> pl.Series:
     return pl.int_range(count, dtype=pl.UInt32, eager=True)
 
 
+@lru_cache(maxsize=256)
+def _single(value: Any, dtype: Any) -> pl.Series:
+    return pl.Series("", [value], dtype=dtype)
+
+
 def filled(value: Any, count: int, dtype: Any) -> pl.Series:
-    return pl.Series("", [value], dtype=dtype).new_from_index(0, count)
+    return _single(value, dtype).new_from_index(0, count)
+
+
+def recast(values: pl.Series, dtype: Any) -> pl.Series:
+    """A cast of values that are known to fit. Checking them would cost more than casting."""
+    return values.cast(dtype, wrap_numerical=True)
+
+
+def only_where(mask: pl.Series, values: pl.Series, otherwise: Any = 0) -> pl.Series:
+    return values.zip_with(mask, _single(otherwise, values.dtype))
+
+
+def indicator(mask: pl.Series, dtype: Any) -> pl.Series:
+    """1 or 0, ten times faster than by a cast."""
+    return only_where(mask, _single(1, dtype))
+
+
+def running_count(mask: pl.Series) -> pl.Series:
+    """The running sum of Booleans. Counting what is not null is four times faster than adding."""
+    return (mask | filled(None, len(mask), pl.Boolean)).cum_count()
 
 
 def spread(keys: pl.Series, values: Any, count: int, default: Any = None, dtype: Any = None) -> pl.Series:
@@ -67,34 +93,100 @@ def find(ascending: pl.Series, wanted: pl.Series) -> pl.Series:
     return pl.select(pl.when(is_found).then(nearest)).to_series()
 
 
+def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Like the helpers below, this skips work whose fixed cost would rule small tables."""
+    return columns[0].to_frame().hstack(list(columns[1:])) if columns else pl.DataFrame()
+
+
 def named(**columns: pl.Series) -> pl.DataFrame:
-    """A frame of these columns. Like `keep`, it skips the query engine, whose start-up rules small tables."""
-    return pl.DataFrame([values.alias(name) for name, values in columns.items()])
+    return frame_of([values.alias(name) for name, values in columns.items()])
 
 
 def keep(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
-    return frame if mask.all() else pl.DataFrame([values.filter(mask) for values in frame.get_columns()])
+    return frame if mask.all() else frame_of([values.filter(mask) for values in frame.get_columns()])
+
+
+def gather(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    return frame_of([values[rows] for values in frame.get_columns()])
+
+
+def replaced(frame: pl.DataFrame, old: str, new: pl.Series) -> pl.DataFrame:
+    return frame_of([new if values.name == old else values for values in frame.get_columns()])
+
+
+def chain(parts: Iterable[pl.Series]) -> pl.Series:
+    """One Series after another, in one piece of memory."""
+    first, *others = parts
+    return reduce(pl.Series.append, others, first.clone()).rechunk() if others else first
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Frames with the same columns, one below another."""
+    if len(frames) == 1:
+        return frames[0]
+    return frame_of([chain(parts) for parts in zip(*(frame.get_columns() for frame in frames), strict=True)])
 
 
 def or_zero(values: pl.Series) -> pl.Series:
-    return values.set(values.is_null(), 0) if values.has_nulls() else values
+    return only_where(values == values, values) if values.has_nulls() else values
 
 
 def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
-    quotient = keys // size
+    if len(keys) < _WORTH_A_QUERY and keys.dtype == pl.UInt32:
+        quotient = recast((keys + 0.5) / size, pl.UInt32)  # the half keeps it clear of rounding
+    else:
+        quotient = keys // size
     return quotient, keys - quotient * size
+
+
+def tile(values: pl.Series, times: int) -> pl.Series:
+    return values.reshape((1, len(values))).new_from_index(0, times).reshape((-1,))
+
+
+def outer_sum(slow: pl.Series, fast: pl.Series) -> pl.Series:
+    """The first of `slow` plus each of `fast`, then the second plus each, and so on."""
+    return (fast.reshape((1, len(fast))).new_from_index(0, len(slow)) + slow).reshape((-1,))
 
 
 def transposed(tables: int, rows: int, columns: int) -> pl.Series:
     """The positions that read each of some consecutive tables column by column."""
-    rest, row = divide(positions(tables * rows * columns), rows)
-    table, column = divide(rest, columns)
-    return (table * rows + row) * columns + column
+    starts = outer_sum(positions(tables) * (rows * columns), positions(columns))
+    return outer_sum(starts, positions(rows) * columns)
+
+
+def ordered_by(keys: pl.Series, space: int, values: pl.Series) -> pl.Series:
+    """UInt32 values in the order of their keys, which are below `space`. Equal keys keep their order."""
+    bits = (space - 1).bit_length()
+    if len(keys) < _WORTH_A_RADIX_PASS * bits or bits > 16:
+        return values[sorting_order(keys)]
+    # Filters are so fast that a pass for each bit beats a sort.
+    for bit in range(bits):
+        is_low = (keys & (1 << bit)) == 0
+        is_high = ~is_low
+        values = values.filter(is_low).append(values.filter(is_high)).rechunk()
+        if bit + 1 < bits:
+            keys = keys.filter(is_low).append(keys.filter(is_high)).rechunk()
+    return values
+
+
+def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series:
+    """The positions that put unsigned keys in order. Equal keys keep theirs.
+
+    If keys are out of order only within runs, `starts` may give the first position of each key's run.
+    """
+    place = positions(len(keys)) if starts is None else positions(len(keys)) - starts
+    room = 1 << int(number(place.max())).bit_length()
+    if cast(int, keys.max() or 0) * room >= 1 << 64:
+        return keys.to_frame("key").with_row_index().sort("key", maintain_order=True)["index"]
+    # Packing the positions in is twice as fast as `arg_sort`, and lets other threads run.
+    packed = (recast(keys, pl.UInt64) * room + recast(place, pl.UInt64)).sort(multithreaded=False)
+    place = recast(packed, pl.UInt32) & (room - 1)
+    return place if starts is None else starts + place
 
 
 def run_ends(keys: pl.Series) -> pl.Series:
     """Whether each row is the last of a run of equal keys."""
-    return (keys.head(-1) != keys.slice(1)).append(_TRUE).head(len(keys)).rechunk()
+    return (keys.head(-1) != keys.slice(1)).append(_single(True, pl.Boolean)).head(len(keys)).rechunk()
 
 
 def previous(values: pl.Series, first: Any = 0) -> pl.Series:
@@ -109,17 +201,32 @@ def following(values: pl.Series, last: Any) -> pl.Series:
 
 def run_index(ends: pl.Series) -> pl.Series:
     """Which run each row is in."""
-    return previous(ends, False).cum_sum()
+    return running_count(previous(ends, False))
 
 
 def run_lengths(ends: pl.Series) -> pl.Series:
     if ends.all():
-        return filled(1, len(ends), pl.Int64)
-    last = positions(len(ends)).filter(ends).cast(pl.Int64)
-    return last - previous(last, -1)
+        return filled(1, len(ends), pl.UInt32)
+    after = positions(len(ends)).filter(ends) + 1
+    return after - previous(after)
 
 
 def run_sums(values: pl.Series, ends: pl.Series) -> pl.Series:
-    """The sum of each run of Int64 values. The running total may wrap; its differences stay exact."""
+    """The sum of each run of integers. The running total may wrap; its differences stay exact."""
     totals = values.cum_sum().filter(ends)
     return totals - previous(totals)
+
+
+def short_run_sums(columns: Sequence[pl.Series], ends: pl.Series) -> list[pl.Series]:
+    """The sums of runs of a few rows, by steps that each double how far back a row reaches.
+
+    The order of addition depends on the run alone, so floats may be added too.
+    """
+    reach, joins = 1, ~ends.head(-1)
+    while joins.any():
+        columns = [
+            each.head(reach).append(each.slice(reach) + only_where(joins, each.head(-reach))).rechunk()
+            for each in columns
+        ]
+        reach, joins = 2 * reach, joins.head(-reach) & joins.slice(reach)
+    return [each.filter(ends) for each in columns]

@@ -10,17 +10,17 @@ import itertools
 
 import polars as pl
 
-from polars_id3.training.counting import SPREAD
 from polars_id3.training.scanning import Scan, Sides
-from polars_id3.vectors import previous, run_sums
+from polars_id3.training.tables import SPREAD
+from polars_id3.vectors import only_where, previous, run_sums
 
 
 def bucket_bounds(scan: Scan) -> pl.DataFrame:
     """A `bound` for each `segment` and `code`."""
     after = scan.sides(scan.cell_ends)
-    continues = (~previous(scan.segment_ends.filter(scan.cell_ends), True)).cast(pl.Int64)
+    continues = ~previous(scan.segment_ends.filter(scan.cell_ends), True)
     totals = [left + right for left, right in zip(after.left, after.right, strict=True)]
-    before = [previous(left) * continues for left in after.left]
+    before = [only_where(continues, previous(left)) for left in after.left]
 
     def cut_with(left: list[pl.Series]) -> Sides:
         return Sides(

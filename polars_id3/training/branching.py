@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import find, named
+from polars_id3.vectors import indicator, only_where, positions, previous, recast, run_ends, spread
 
 _AFTER_ALL_CODES = (1 << 32) - 1
 
@@ -15,9 +15,11 @@ def children_of(split: pl.Series, branch: pl.Series, splits: pl.DataFrame, missi
 
     Children come in the order of their lowest known branch, and a child of nulls alone comes last.
     """
-    is_null = branch == 0
-    place = branch.set(is_null, _AFTER_ALL_CODES) if is_null.any() else branch
-    if splits["members"].count():
+    is_null, has_members = branch == 0, splits["members"].count() > 0
+    if not (has_members or is_null.any()):
+        return positions(len(branch))
+    place = only_where(~is_null, branch, _AFTER_ALL_CODES)
+    if has_members:
         place = _subset_places(split, branch, place, splits["members"], missing)
     if splits["null_with"].count():
         joins = splits["null_with"][split]
@@ -27,19 +29,20 @@ def children_of(split: pl.Series, branch: pl.Series, splits: pl.DataFrame, missi
 
 
 def _pair(split: pl.Series, code: pl.Series) -> pl.Series:
-    return split.cast(pl.UInt64) * (1 << 32) + code
+    return recast(split, pl.UInt64) * (1 << 32) + code
 
 
 def _subset_places(
     split: pl.Series, branch: pl.Series, place: pl.Series, members: pl.Series, missing: str
 ) -> pl.Series:
+    """Place 0 for the group that has a split's lowest known branch, and 1 for the other."""
     listed = members.to_frame("branch").with_row_index("split").explode("branch").drop_nulls()
-    is_member = find(_pair(listed["split"], listed["branch"]).sort(), _pair(split, branch)).is_not_null()
-    is_grouped = members.is_not_null()[split]
-    if missing != "learned":
-        is_grouped &= branch != 0
-    groups = named(place=place, group=(split * 2 + is_member.cast(pl.UInt32)).set(~is_grouped, None))
-    return groups.select(pl.col("place").min().over("group")).to_series().zip_with(is_grouped, place)
+    is_member = _pair(split, branch).is_in(_pair(listed["split"], listed["branch"]).implode())
+    is_known, starts = branch != 0, previous(run_ends(split), True)
+    is_lowest = is_known & (starts | ~previous(is_known, True))
+    lowest_is_member = spread(split.filter(is_lowest), is_member.filter(is_lowest), len(members), False)
+    is_grouped = members.is_not_null()[split] & (is_known | (missing == "learned"))
+    return indicator(is_member != lowest_is_member[split], place.dtype).zip_with(is_grouped, place)
 
 
 def share_out(

@@ -24,8 +24,8 @@ class ClusterHolder(Holder[T_co]):
         self.client, self.partitions = client, partitions
 
     @property
-    def is_single(self) -> bool:
-        return False
+    def only(self) -> None:
+        return None
 
     def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
         return ClusterHolder(self.client, self._submit(LocalHolder.map, _Opaque(function)))

@@ -99,7 +99,7 @@ def _encode(
         census,
         budget,
         max_bins=options.get("max_bins"),
-        rank_all=chunks.is_single and grows_deep,
+        rank_all=chunks.only is not None and grows_deep,
     )
     screening.warn_of_mistyped(codings if classes is None else [*codings, classes], roles)
     shards = chunks.map(partial(encode, codings, classes))

@@ -15,21 +15,23 @@ from polars_id3.measures.impurity import impurity_of
 from polars_id3.training import branching, levels
 from polars_id3.training.candidates import RIGHT, SPLIT_SCHEMA
 from polars_id3.training.coding import Search
-from polars_id3.training.counting import KEY
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.options import Settings
 from polars_id3.training.routing import EnterChild, Start, TakeBranch, merge_tallies, nearest_values, tally
 from polars_id3.training.shard import Shard
+from polars_id3.training.tables import KEY, count_sparsely
 from polars_id3.vectors import (
     divide,
     filled,
+    frame_of,
     keep,
     key_dtype,
     named,
     or_zero,
     positions,
     previous,
+    recast,
     run_ends,
     run_index,
     spread,
@@ -56,7 +58,8 @@ class Descent:
         # The root is the one branch of a split above it.
         self.frontier = named(node_id=filled(None, 1, pl.UInt32), mean=filled(centre, 1, pl.Float64))
         self._branch_count = 1
-        self._branch_out(positions(1), None)
+        self._waiting: TakeBranch | None = None
+        self._branch_out(self._tally(), positions(1), None)
 
     @property
     def level(self) -> pl.DataFrame:
@@ -80,27 +83,37 @@ class Descent:
         step = EnterChild(
             self._taken, slot[self._children], self._branch_count, shared, self.data.weight_grid, means
         )
+        if self._waiting is not None:
+            self.shards, self._waiting = self.shards.map(self._waiting), None
         self.shards = self.shards.map(step)
         return self.frontier
 
-    def divide(self, splits: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def divide(
+        self, splits: pl.DataFrame, counts: pl.DataFrame | None = None
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Send the frontier's rows down these splits, and add the level that they reach.
 
         Returns the tally of the rows whose value was known, by `child`, and the links:
         each frontier `node`'s `branch` with the `child` that it leads to.
+        Given the splits' `counts`, the rows wait until the level is entered, which the last never is.
         """
-        first_branch, self._branch_count, self.shards = self._take_branches(splits)
-        low, high = self._neighbours(splits, self.shards)
+        step, self._branch_count = self._branch_step(splits)
+        if counts is None or step.opens_buckets:
+            self.shards = self.shards.map(step)
+            tallied = self._tally()
+        else:
+            self._waiting, tallied = step, step.tally(counts, self.data.n_labels)
+        low, high = _neighbours(splits, self.shards if step.opens_buckets else None)
         node_id = self.frontier["node_id"][splits["node"]]
         self._splits.append(
             named(node_id=node_id, **{name: splits[name] for name in SPLIT_SCHEMA}, low=low, high=high)
         )
-        return self._branch_out(first_branch, splits)
+        return self._branch_out(tallied, step.tests["first_branch"], splits)
 
     def neighbours(self, splits: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """The cuts at the nearest values on the two sides of each split. The rows stay where they are."""
-        needs_rows = self._is_bucketed[splits["feature"]].any()
-        return self._neighbours(splits, self._take_branches(splits)[2] if needs_rows else self.shards)
+        step = self._branch_step(splits)[0]
+        return _neighbours(splits, self.shards.map(step) if step.opens_buckets else None)
 
     def nodes(self) -> pl.DataFrame:
         nodes, splits = pl.concat(self._levels, rechunk=True), pl.concat(self._splits, rechunk=True)
@@ -113,8 +126,8 @@ class Descent:
             [*details, *named(is_leaf=split_of.is_null(), branches=branches.agg("branch")["branch"])]
         )
 
-    def _take_branches(self, splits: pl.DataFrame) -> tuple[pl.Series, int, Holder[Shard]]:
-        """Number all the splits' branches in one series, and give each row its number."""
+    def _branch_step(self, splits: pl.DataFrame) -> tuple[TakeBranch, int]:
+        """The step that gives each row a number among all the splits' branches, and how many there are."""
         feature = splits["feature"]
         fan_out = self._fan_out[feature]
         count = int(fan_out.sum())
@@ -132,24 +145,16 @@ class Descent:
             if len(splits) == len(self.frontier)
             else spread(splits["node"], positions(len(splits)), len(self.frontier))
         )
-        return first_branch, count, self.shards.map(TakeBranch(tests, split_of))
+        return TakeBranch(tests, split_of), count
 
-    def _neighbours(self, splits: pl.DataFrame, shards: Holder[Shard]) -> tuple[pl.Series, pl.Series]:
-        low, high = splits["code"].cast(pl.Int64), splits["next_code"].cast(pl.Int64)
-        if self._is_bucketed[splits["feature"]].any():
-            nearest = shards.reduce(lambda shard: shard.nearest, nearest_values)
-            if len(nearest):
-                low.scatter(nearest["split"], nearest["low"])
-                high.scatter(nearest["split"], nearest["high"])
-        return low, high
+    def _tally(self) -> pl.DataFrame:
+        return self.shards.reduce(partial(tally, self._branch_count, self.data.n_labels), merge_tallies)
 
     def _branch_out(
-        self, first_branch: pl.Series, splits: pl.DataFrame | None
+        self, tallied: pl.DataFrame, first_branch: pl.Series, splits: pl.DataFrame | None
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         labels = self.data.n_labels
-        key, *figures = self.shards.reduce(
-            partial(tally, self._branch_count, labels), merge_tallies
-        ).get_columns()
+        key, *figures = tallied.get_columns()
         numbers, label = divide(key, labels)
         ends = run_ends(numbers)
         taken, run = numbers.filter(ends).cast(first_branch.dtype), run_index(ends)
@@ -178,11 +183,12 @@ class Descent:
         count, labels = len(parent), self.data.n_labels
         levels.check_size(self._node_count + count, labels)
         child, label, *figures = tallied.get_columns()
-        tallied = pl.DataFrame(
-            [(child.cast(key_dtype(count * labels)) * labels + label).alias(KEY), *figures]
-        )
-        if has_repeats or self.data.classes is None:
+        key = (recast(child, key_dtype(count * labels)) * labels + label).alias(KEY)
+        tallied = frame_of([key, *figures])
+        if self.data.classes is None:
             tallied = merge_tallies([tallied])
+        elif has_repeats:
+            tallied = count_sparsely(key, frame_of(figures))
         place = named(
             node_id=positions(count) + self._node_count,
             parent_id=self.frontier["node_id"][parent],
@@ -194,3 +200,11 @@ class Descent:
             impurity = impurity_of(self.settings.criterion)
             self._levels.append(place.hstack(levels.class_figures(tallied, count, labels, impurity)))
         self._node_count += count
+
+
+def _neighbours(splits: pl.DataFrame, opened: Holder[Shard] | None) -> tuple[pl.Series, pl.Series]:
+    low, high = recast(splits["code"], pl.Int64), recast(splits["next_code"], pl.Int64)
+    if opened is not None and len(nearest := opened.reduce(lambda shard: shard.nearest, nearest_values)):
+        low.scatter(nearest["split"], nearest["low"])
+        high.scatter(nearest["split"], nearest["high"])
+    return low, high

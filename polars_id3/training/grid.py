@@ -1,4 +1,4 @@
-"""Finding values' buckets by arithmetic and two lookups, several times faster than by binary search."""
+"""Finding values' buckets by arithmetic and a few lookups, several times faster than by binary search."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_id3.vectors import number, positions
+from polars_id3.vectors import chain, number, previous, run_ends, run_lengths, spread
 
 _SQUARES_AN_EDGE = 64
-_MOST_EDGES = 1 << 11
-_MOST_EDGES_A_SQUARE = 3
+_CACHED_SQUARES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -24,32 +23,31 @@ class Grid:
     scale: float
     edges_before: pl.Series
     edges: pl.Series
-    comparisons: int
+    halvings: int
+    """The steps of a binary search among the edges of the most crowded square."""
 
     @classmethod
     def over(cls, edges: pl.Series) -> Grid | None:
-        """None where the edges are too many or too uneven for a grid to help."""
-        if not (edges.dtype.is_numeric() and 1 < len(edges) <= _MOST_EDGES) or edges.dtype in (
-            pl.Int128,
-            pl.UInt128,
-        ):
+        """None where the edges span no finite range of floats."""
+        if not edges.dtype.is_numeric() or len(edges) < 2 or edges.dtype in (pl.Int128, pl.UInt128):
             return None
         start, span = float(edges[0]), float(edges[-1]) - float(edges[0])
         if not (math.isfinite(span) and span > 1e-290):
             return None
-        last = _SQUARES_AN_EDGE * len(edges)
+        last = max(min(_SQUARES_AN_EDGE * len(edges), _CACHED_SQUARES), len(edges))
         squares = _squares(edges, start, last / span, last)
-        crowd = int(number(squares.rle().struct.field("len").max()))
-        if crowd > _MOST_EDGES_A_SQUARE:
-            return None
-        before = squares.search_sorted(positions(last + 1), side="left")
-        return cls(start, last / span, before, edges.clone().append(edges.upper_bound()).rechunk(), crowd)
+        ends = run_ends(squares)
+        crowds = run_lengths(ends)
+        before = previous(spread(squares.filter(ends), crowds, last + 1, 0).cum_sum())
+        halvings = int(number(crowds.max())).bit_length()
+        padded = chain([edges, edges.upper_bound().new_from_index(0, 1 << halvings)])
+        return cls(start, last / span, before, padded, halvings)
 
     def below(self, values: pl.Series) -> pl.Series:
         """How many edges are below each value."""
         count = self.edges_before[_squares(values, self.start, self.scale, len(self.edges_before) - 1)]
-        for _ in range(self.comparisons):
-            count += (values > self.edges[count]).cast(pl.UInt32)
+        for step in (1 << power for power in reversed(range(self.halvings))):
+            count = (count + step).zip_with(values > self.edges.slice(step - 1)[count], count)
         return count
 
 

@@ -26,7 +26,7 @@ def grow(data: Dataset, settings: Settings, progress: Progress) -> pl.DataFrame:
         splits = splitter.choose(descent.shards, frontier, budget.most_branches(descent.depth))
         if splits.is_empty():
             break
-        descent.divide(splits)
+        descent.divide(splits, splitter.counter.counts_behind(splits))
         budget.add(frontier, splits, descent.level)
     return budget.trim(descent.nodes())
 

@@ -27,8 +27,8 @@ class Holder(Protocol[T_co]):
     """Immutable shards, wherever they live."""
 
     @property
-    def is_single(self) -> bool:
-        """Whether there is just one shard, in this process."""
+    def only(self) -> T_co | None:
+        """The shard, if there is just one and it is in this process."""
 
     def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
         """New shards that stay where the old ones are. A result of None is dropped."""
@@ -48,8 +48,8 @@ class LocalHolder(Holder[T_co]):
         return sum(map(sys.getsizeof, self.shards))
 
     @property
-    def is_single(self) -> bool:
-        return len(self.shards) == 1
+    def only(self) -> T_co | None:
+        return self.shards[0] if len(self.shards) == 1 else None
 
     def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
         return LocalHolder(

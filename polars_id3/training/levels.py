@@ -6,8 +6,8 @@ import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.measures.impurity import Impurity
-from polars_id3.training.counting import KEY, ROWS
 from polars_id3.training.schema import WEIGHT
+from polars_id3.training.tables import KEY, ROWS
 from polars_id3.vectors import named, spread
 
 MAX_CLASS_COUNTS = 250_000_000

@@ -6,10 +6,10 @@ import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY
 from polars_id3.training.candidates import candidates, in_contention, missingness_candidates
-from polars_id3.training.counting import MASS
 from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import Known, Scope, cell_ends, split_information, sum_runs
-from polars_id3.vectors import keep, run_ends, run_index, run_lengths, run_sums, spread
+from polars_id3.training.tables import MASS
+from polars_id3.vectors import indicator, keep, run_ends, run_index, run_lengths, run_sums, spread
 
 
 def multiway_candidates(scope: Scope, entries: pl.DataFrame) -> list[pl.DataFrame]:
@@ -50,7 +50,7 @@ def _count_branches(
 
 
 def _is_light(scope: Scope, segment: pl.Series, share: pl.Series) -> pl.Series:
-    return (share < scope.least_share[segment]).cast(pl.Int64)
+    return indicator(share < scope.least_share[segment], pl.UInt32)
 
 
 def _is_allowed(scope: Scope, count: pl.Series, light: pl.Series | int) -> pl.Series:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
 import polars as pl
 
 from polars_id3.training.coding import Search
-from polars_id3.training.counting import FEWEST_DENSE_ROWS, ROWS, Block
 from polars_id3.training.dataset import Dataset
+from polars_id3.training.tables import FEWEST_DENSE_ROWS, ROWS, Block
 from polars_id3.vectors import number
 
-_ENTRIES_A_BLOCK = 1 << 18
+_ENTRIES_A_BLOCK = 1 << 19
+_ENTRIES_WORTH_A_THREAD = 1 << 17
+_CELLS_WORTH_A_BLOCK = 1 << 16
 
 
 def node_ranges(data: Dataset, frontier: pl.DataFrame) -> list[tuple[int, int]]:
@@ -37,25 +38,16 @@ def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int
     """The blocks to count in each pass over the shards. A block's features are searched alike."""
     codings, labels = data.codings, data.n_labels
 
-    def kind(feature: int) -> tuple[int, bool]:
-        # A wide feature would stretch the narrow ones' keys past what a histogram can count.
-        search = codings[feature].search
-        is_dense = nodes * codings[feature].width * labels <= min(rows, data.budget.entries)
-        return (
-            Search.RANKED if search is Search.BINNED else search
-        ).value, is_dense and rows > FEWEST_DENSE_ROWS
-
     def entries(width: int) -> int:
         return min(rows, nodes * width * labels)
 
     blocks: list[Block] = []
     size = 0
-    for (_, is_dense), alike in itertools.groupby(sorted(features, key=kind), key=kind):
-        group = list(alike)
-        width = max(codings[feature].width for feature in group)
+    for group, is_dense in _alike(data, features, nodes, rows):
+        width = codings[group[0]].width
         total = len(group) * entries(width)
         pieces = -(-total // min(_ENTRIES_A_BLOCK, data.budget.entries))
-        if total > _ENTRIES_A_BLOCK // 8:
+        if total > _ENTRIES_WORTH_A_THREAD:
             pieces += -pieces % pl.thread_pool_size()
         step = -(-len(group) // max(pieces, 1))
         for start in range(0, len(group), step):
@@ -69,3 +61,20 @@ def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int
             )
             size += added
     yield blocks
+
+
+def _alike(data: Dataset, features: list[int], nodes: int, rows: int) -> Iterator[tuple[list[int], bool]]:
+    """Features that are searched and counted alike, the widest first, and whether their table is dense."""
+    codings = data.codings
+    widest_dense = (
+        min(rows, data.budget.entries) // (nodes * data.n_labels) if rows > FEWEST_DENSE_ROWS else 0
+    )
+    by_width = sorted(features, key=lambda feature: -codings[feature].width)
+    for searches in ((Search.NOMINAL,), (Search.RANKED, Search.BINNED), (Search.BUCKETED,)):
+        group = [feature for feature in by_width if codings[feature].search in searches]
+        wide = sum(codings[feature].width > widest_dense for feature in group)
+        if wide and (len(group) - wide) * rows < _CELLS_WORTH_A_BLOCK:
+            wide = len(group)
+        yield from (
+            (part, is_dense) for part, is_dense in ((group[:wide], False), (group[wide:], True)) if part
+        )

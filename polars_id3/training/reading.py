@@ -12,7 +12,7 @@ from polars_id3.errors import ID3Error
 from polars_id3.sources import Frame, batches, checked_weights
 from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Store
-from polars_id3.vectors import index_dtype, number
+from polars_id3.vectors import frame_of, index_dtype, number, recast
 
 _MOST_BATCH_ROWS = 1 << 17
 _MOST_CHUNK_CELLS = 1 << 28
@@ -116,18 +116,17 @@ class _ChunkBuilder:
     def add(self, batch: pl.DataFrame, unlabelled: int) -> None:
         if self._text and len(batch):
             batch = batch.with_columns(self._to_codes)
-            last_codes = batch.select(pl.col(list(self._text)).max()).row(0, named=True)
-            for name, last in last_codes.items():
-                self._word_counts[name] = max(self._word_counts[name], (last or 0) + 1)
-            batch = batch.with_columns(
-                pl.col(name).cast(index_dtype(count), wrap_numerical=True)
-                for name, count in self._word_counts.items()
-            )
+            batch = frame_of([self._narrowed(each) if each.name in self._text else each for each in batch])
         if len(batch):
             self._batches.append(batch)
         self._rows += len(batch)
         self._bytes += int(batch.estimated_size()) + _WORKING_BYTES_A_ROW * len(batch)
         self._unlabelled += unlabelled
+
+    def _narrowed(self, codes: pl.Series) -> pl.Series:
+        count = max(self._word_counts[codes.name], int(number(codes.max())) + 1)
+        self._word_counts[codes.name] = count
+        return recast(codes, index_dtype(count))
 
     def is_full(self, most_bytes: int) -> bool:
         size = self._bytes + _BYTES_A_WORD * sum(self._word_counts.values())

@@ -12,12 +12,13 @@ from polars_id3.measures.impurity import TIE
 from polars_id3.threads import parallel_map
 from polars_id3.training.bounds import bucket_bounds
 from polars_id3.training.coding import ascending_distinct
-from polars_id3.training.counting import ROWS, Block, amounts_of, count_sparsely, labels_of, rows_in
+from polars_id3.training.counting import rows_in
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
 from polars_id3.training.planning import runs_within
 from polars_id3.training.scope import Scope, cell_ends
 from polars_id3.training.shard import Shard
+from polars_id3.training.tables import ROWS, Block, amounts_of, count_sparsely, labels_of
 from polars_id3.training.thresholds import ThresholdSearch
 from polars_id3.vectors import (
     divide,

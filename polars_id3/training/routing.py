@@ -10,20 +10,32 @@ import polars as pl
 
 from polars_id3.threads import in_slices
 from polars_id3.training.candidates import LEFT, RIGHT
-from polars_id3.training.counting import (
-    FEWEST_DENSE_ROWS,
-    KEY,
-    ROWS,
-    WORTH_STREAMING,
-    count_densely,
-    count_sparsely,
-    labels_of,
-    sparse,
-)
 from polars_id3.training.folds import held_out_weight
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.shard import Shard
-from polars_id3.vectors import filled, keep, key_dtype, lookup, named, or_zero, positions
+from polars_id3.training.tables import (
+    FEWEST_DENSE_ROWS,
+    KEY,
+    ROWS,
+    count_densely,
+    count_sparsely,
+    engine_for,
+    labels_of,
+    sparse,
+)
+from polars_id3.vectors import (
+    filled,
+    frame_of,
+    indicator,
+    keep,
+    key_dtype,
+    lookup,
+    named,
+    or_zero,
+    positions,
+    recast,
+    replaced,
+)
 
 _NO_NEAREST = pl.DataFrame(schema={"split": pl.UInt32, "low": pl.Int64, "high": pl.Int64})
 
@@ -41,9 +53,7 @@ class Start:
     def __call__(self, shard: Shard) -> Shard:
         examples = shard.examples
         count, target = len(examples), examples[TARGET]
-        rows = pl.DataFrame(
-            [positions(count).alias("row"), target, filled(0, count, pl.UInt32).alias("branch")]
-        )
+        rows = frame_of([positions(count).alias("row"), target, filled(0, count, pl.UInt32).alias("branch")])
         if self.centre is not None:
             rows = rows.with_columns(residual=target - self.centre)
         if WEIGHT not in examples and self.held_out is None and self.factors is None:
@@ -66,6 +76,10 @@ class TakeBranch:
     split_of: pl.Series | None
     """For each frontier node, its split; None if every node has one."""
 
+    @property
+    def opens_buckets(self) -> bool:
+        return self.tests["is_bucketed"].any()
+
     def __call__(self, shard: Shard) -> Shard:
         rows, nearest = zip(*in_slices(partial(self._send, shard), shard.active), strict=True)
         return replace(shard.with_active(pl.concat(rows)), nearest=nearest_values(list(nearest)))
@@ -75,16 +89,32 @@ class TakeBranch:
         if self.split_of is not None:
             rows = keep(rows, self.split_of.is_not_null()[split])
             split = or_zero(self.split_of)[rows["node"]]
-        branch = code = shard.codes_of(tests["feature"][split], rows["row"])
-        if tests["is_ordered"].any():
-            last_left = tests["code"].cast(code.dtype)[split]
-            # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
-            side = (code != 0).cast(code.dtype) + (code > last_left).cast(code.dtype)
-            if tests["is_bucketed"].any():
-                is_near = (code == last_left) | (code == tests["next_code"].cast(code.dtype)[split])
-                nearest = self._open_buckets(shard, rows["row"], split, is_near & (code != 0), side)
-            branch = side if tests["is_ordered"].all() else side.zip_with(tests["is_ordered"][split], code)
-        return _moved(rows, "node", (tests["first_branch"][split] + branch).alias("branch")), nearest
+        code = shard.codes_of(tests["feature"], split, rows["row"])
+        branch = self._branches(split, code)
+        if self.opens_buckets:
+            last_left, first_right = (
+                recast(tests[name], code.dtype)[split] for name in ("code", "next_code")
+            )
+            is_near = ((code == last_left) | (code == first_right)) & (code != 0)
+            nearest = self._open_buckets(shard, rows["row"], split, is_near, branch)
+        number = tests["first_branch"][split]
+        return replaced(rows, "node", (number + recast(branch, number.dtype)).alias("branch")), nearest
+
+    def tally(self, counts: pl.DataFrame, labels: int) -> pl.DataFrame:
+        """What the rows' tally will be, given their counts by `split`, `code` and `label`."""
+        split = counts["split"]
+        number = recast(self.tests["first_branch"][split], pl.UInt64) + self._branches(split, counts["code"])
+        key, rows = count_sparsely(number * labels + counts["label"], named(rows=counts[ROWS]))
+        return named(key=key, rows=rows, weight=rows.cast(pl.Float64))
+
+    def _branches(self, split: pl.Series, code: pl.Series) -> pl.Series:
+        is_ordered = self.tests["is_ordered"]
+        if not is_ordered.any():
+            return code
+        last_left = recast(self.tests["code"], code.dtype)[split]
+        # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
+        side = indicator(code != 0, code.dtype) + indicator(code > last_left, code.dtype)
+        return side if is_ordered.all() else side.zip_with(indicator(is_ordered, pl.UInt8)[split] == 1, code)
 
     def _open_buckets(
         self, shard: Shard, row: pl.Series, split: pl.Series, is_near: pl.Series, side: pl.Series
@@ -111,10 +141,6 @@ def nearest_values(parts: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).group_by("split").agg(pl.col("low").max(), pl.col("high").min())
 
 
-def _moved(rows: pl.DataFrame, old: str, new: pl.Series) -> pl.DataFrame:
-    return pl.DataFrame([new if values.name == old else values for values in rows.get_columns()])
-
-
 def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
     """For each branch and class: `rows` and `weight`, and a regression's moments."""
     rows, space = shard.active, branches * labels
@@ -131,7 +157,9 @@ def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
 
 
 def _keys(space: int, labels: int, rows: pl.DataFrame) -> pl.Series:
-    return (rows["branch"].cast(key_dtype(space + 1)) * labels + labels_of(rows)).alias(KEY)
+    return (
+        recast(rows["branch"], dtype := key_dtype(space + 1)) * labels + recast(labels_of(rows), dtype)
+    ).alias(KEY)
 
 
 def _weighted_tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
@@ -147,7 +175,7 @@ def _weighted_tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame
             pl.col(TARGET).max().alias("most"),
         ]
     grouped = rows.hstack([_keys(space, labels, rows)]).lazy().group_by(KEY).agg(figures).sort(KEY)
-    return grouped.collect(engine="streaming" if len(rows) > WORTH_STREAMING else "in-memory")
+    return grouped.collect(engine=engine_for(len(rows)))
 
 
 def merge_tallies(tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -182,11 +210,11 @@ class EnterChild:
     def __call__(self, shard: Shard) -> Shard:
         node_of = lookup(self.branches, self.nodes, self.space)
         entered = pl.concat(in_slices(partial(self._enter, node_of), shard.active))
-        return shard.with_active(entered, reordered=self.shared is not None)
+        return shard.with_active(entered, with_parts=self.shared is not None)
 
     def _enter(self, node_of: Callable[[pl.Series], pl.Series], rows: pl.DataFrame) -> pl.DataFrame:
         node = node_of(rows["branch"]).alias("node")
-        entered = _moved(rows, "branch", node)
+        entered = replaced(rows, "branch", node)
         if node.has_nulls():
             entered = keep(entered, node.is_not_null())
         if self.shared is not None:

@@ -9,19 +9,23 @@ import polars as pl
 
 from polars_id3.training.candidates import candidates, in_contention
 from polars_id3.training.schema import WEIGHT
-from polars_id3.training.scope import FIXED_POINT, Known, Scope, split_information, to_fixed_point
+from polars_id3.training.scope import Known, Scope, split_information
+from polars_id3.training.tables import MASS
 from polars_id3.vectors import (
-    divide,
-    filled,
     following,
     keep,
     named,
     positions,
     previous,
+    recast,
     run_ends,
     run_index,
+    running_count,
+    sorting_order,
     spread,
 )
+
+_TERM_STEPS = float(1 << 60)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Scan:
 
     def _between_classes(self) -> pl.Series:
         """Rule out cuts inside a run of one class: impurity is concave, so an end of the run beats them."""
-        if self.scope.is_regression:
+        if MASS in self.entries:
             return self.cell_ends
         alone = self.cell_ends & previous(self.cell_ends, True)
         return ~(alone & following(alone, False)) | run_ends(self.entries["label"])
@@ -95,25 +99,42 @@ class Scan:
 
     def cost(self, sides: Sides) -> pl.Series:
         """The cost of the two sides together."""
-        scope, size = self.scope, sides.size
+        scope, segment = self.scope, sides.segment
         if scope.has_few_classes:
-            return scope.cost(sides.left, size) + scope.cost(sides.right, size)
-        left = scope.impurity.cost(sides.left[0] / size, sides.left[1] / FIXED_POINT)
-        return left + scope.impurity.cost(sides.right[0] / size, sides.right[2] / FIXED_POINT)
+            size, *sums = scope.as_weights(segment, sides.size, *sides.left, *sides.right)
+            return (scope.cost(sums[: len(sides.left)]) + scope.cost(sums[len(sides.left) :])) / size
+        size, left, right = scope.as_weights(segment, sides.size, sides.left[0], sides.right[0])
+        steps, cost = self._term_steps[segment], scope.impurity.cost
+        return (cost(left, sides.left[1] / steps) + cost(right, sides.right[2] / steps)) / size
 
     @cached_property
     def _running_sums(self) -> list[tuple[pl.Series, pl.Series, pl.Series]]:
         """Each column's running sum, with its value before and after each segment."""
-        scope, weight = self.scope, self.entries[WEIGHT]
-        columns = scope.columns(self.entries)[1:] if scope.has_few_classes else self._term_changes()
-        counted = pl.int_range(1, len(weight) + 1, eager=True) if weight.max() == 1 else weight.cum_sum()
-        present, count, sums = self.segment.filter(self.segment_ends), scope.block.segments, []
-        for running in (counted, *(column.cum_sum() for column in columns)):
+        present, count, sums = self.segment.filter(self.segment_ends), self.scope.block.segments, []
+        for running in self._running():
             after = running.filter(self.segment_ends)
-            sums.append(
-                (running, spread(present, previous(after), count, 0), spread(present, after, count, 0))
+            parts = (previous(after), after)
+            before, after = (
+                part if len(part) == count else spread(present, part, count, 0) for part in parts
             )
+            sums.append((running, before, after))
         return sums
+
+    def _running(self) -> list[pl.Series]:
+        scope, weight = self.scope, self.entries[WEIGHT]
+        if not scope.has_few_classes:
+            return [column.cum_sum() for column in (weight, *self._term_changes())]
+        if MASS in self.entries or weight.max() != 1:
+            return [column.cum_sum() for column in scope.columns(self.entries)]
+        classes = (self.entries["label"] == k for k in range(1, scope.block.labels))
+        return [positions(len(weight)) + 1, *map(running_count, classes)]
+
+    @cached_property
+    def _term_steps(self) -> pl.Series:
+        """By segment: the whole numbers to one unit of a term. No sum of terms can then overflow."""
+        scope = self.scope
+        [size] = scope.as_weights(positions(scope.block.segments), scope.size)
+        return _TERM_STEPS / (scope.impurity.term(size) + size * scope.block.labels.bit_length())
 
     def _term_changes(self) -> list[pl.Series]:
         """What moving each entry across a cut adds to the left side's terms, and takes from the right's.
@@ -121,18 +142,20 @@ class Scan:
         An entry changes the term of its own class only, so the work is the same for any number of classes.
         """
         scope, count = self.scope, len(self.entries)
-        by_class = (
-            self.segment.cast(pl.UInt64) * scope.block.labels + self.entries["label"]
-        ) * count + positions(count)
-        by_class, order = divide(by_class.sort(multithreaded=False), count or 1)
-        order, ends = order.cast(pl.UInt32, wrap_numerical=True), run_ends(by_class)
-        weight, size = self.entries[WEIGHT][order], scope.size[self.segment]
+        by_class = recast(self.segment, pl.UInt64) * scope.block.labels + self.entries["label"]
+        order = sorting_order(by_class)
+        ends = run_ends(by_class[order])
+        weight, steps = self.entries[WEIGHT][order], self._term_steps[self.segment]
         running, run = weight.cum_sum(), run_index(ends)
         after = running.filter(ends)
         left, right = running - previous(after)[run], after[run] - running
+        back = spread(order, positions(count), count, 0)
 
         def change(high: pl.Series) -> pl.Series:
-            terms = [to_fixed_point(scope.impurity.term(amount / size)) for amount in (high, high - weight)]
-            return filled(0, count, pl.Int64).scatter(order, terms[0] - terms[1])
+            terms = [
+                recast(scope.impurity.term(amount) * steps, pl.Int64)
+                for amount in scope.as_weights(self.segment, high, high - weight)
+            ]
+            return (terms[0] - terms[1])[back]
 
         return [change(left), change(right + weight)]

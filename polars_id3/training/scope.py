@@ -14,9 +14,22 @@ from operator import add, sub
 import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY, TIE, Impurity
-from polars_id3.training.counting import MASS, ROWS, SPREAD, Block
 from polars_id3.training.schema import WEIGHT
-from polars_id3.vectors import filled, keep, named, positions, run_ends, run_index, run_sums, spread
+from polars_id3.training.tables import MASS, ROWS, SPREAD, Block
+from polars_id3.vectors import (
+    filled,
+    keep,
+    named,
+    number,
+    only_where,
+    positions,
+    recast,
+    run_ends,
+    run_sums,
+    short_run_sums,
+    spread,
+    tile,
+)
 
 FEW_CLASSES = 4
 """Up to this many, each class has a column of running sums; above it, the work is by entry."""
@@ -49,7 +62,7 @@ class Scope:
     @cached_property
     def node(self) -> pl.Series:
         """The node of each segment. The other Series here are by segment too."""
-        return positions(self.block.segments) % self.block.nodes
+        return tile(positions(self.block.nodes), len(self.block.features))
 
     @cached_property
     def weight(self) -> pl.Series:
@@ -64,6 +77,18 @@ class Scope:
     def size(self) -> pl.Series:
         """The node's weight, as entries count it."""
         return self.weight * self._steps if self.is_weighted or self.is_regression else self.weight
+
+    def as_weights(self, segment: pl.Series, *amounts: pl.Series) -> list[pl.Series]:
+        """Undo the scaling, so that a row of weight 2 scores as two rows do, to the last digit."""
+        if not self.is_weighted:
+            return list(amounts)
+        unit = self._unit[segment]
+        return [amount / unit for amount in amounts]
+
+    @cached_property
+    def _unit(self) -> pl.Series:
+        """A very light or heavy node stays scaled far enough that its squares are safe."""
+        return self._steps.clip(1.0, _WEIGHT_STEPS)
 
     @cached_property
     def node_cost(self) -> pl.Series:
@@ -88,7 +113,8 @@ class Scope:
         """Turn an unpacked count table's amounts into whole numbers."""
         weight = table[WEIGHT if self.is_weighted else ROWS].alias(WEIGHT)
         if not (self.is_weighted or self.is_regression):
-            return table.hstack([weight])
+            fits = number(self.nodes[ROWS].max()) < 1 << 32
+            return table.hstack([recast(weight, pl.UInt32 if fits else pl.Int64)])
         steps = self._steps[table["segment"]]
         amounts = [(weight * steps).round().clip(lower_bound=1).cast(pl.Int64)]
         if self.is_regression:
@@ -103,45 +129,39 @@ class Scope:
     def columns(self, entries: pl.DataFrame) -> list[pl.Series]:
         """With few classes: the weight, then that of each class but the first (or the mass)."""
         weight = entries[WEIGHT]
-        if self.is_regression:
+        if MASS in entries:
             return [weight, entries[MASS]]
-        if self.block.labels == 2:
-            return [weight, weight * entries["label"].cast(pl.Int64)]
-        return [
-            weight,
-            *(weight * (entries["label"] == k).cast(pl.Int64) for k in range(1, self.block.labels)),
-        ]
+        return [weight, *(only_where(entries["label"] == k, weight) for k in range(1, self.block.labels))]
 
-    def cost(self, sums: list[pl.Series], size: pl.Series) -> pl.Series:
-        """Share of the node times impurity, for groups given by sums of `columns`."""
+    def cost(self, sums: list[pl.Series]) -> pl.Series:
+        """Weight times impurity, for groups given by sums of `columns`."""
         weight, *counts = sums
         if not self.is_regression:
             counts.append(reduce(sub, sums))
-        # One call for all classes: on small tables, starting a logarithm costs more than taking it.
-        stacked = self.impurity.term(pl.concat([count.cast(pl.Float64) / size for count in counts]))
-        terms = reduce(add, (stacked.slice(index * len(size), len(size)) for index in range(len(counts))))
-        return self.impurity.cost(weight.cast(pl.Float64) / size, terms)
+        return self.impurity.cost(weight, reduce(add, map(self.impurity.term, counts)))
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:
-        """The `share` and `cost` of each run of entries. A label occurs once in a run."""
-        segment = entries["segment"].filter(ends)
-        size = self.size[segment]
-        if self.has_few_classes:
-            sums = [run_sums(column, ends) for column in self.columns(entries)]
-            share, cost = sums[0] / size, self.cost(sums, size)
-        else:
-            weight = run_sums(entries[WEIGHT], ends)
-            within = entries[WEIGHT] / weight[run_index(ends)]
-            terms = sum_runs(self.impurity.term(within), ends)
-            share = weight / size
-            cost = share * self.impurity.cost(terms * 0.0 + 1.0, terms)
-        return named(segment=segment, share=share, cost=cost)
+        """The `share` of its node and the `cost` of each run of entries. A label occurs once in a run."""
+        segment = entries["segment"]
+        weight, amount = self.as_weights(
+            segment, entries[WEIGHT], entries[MASS if self.is_regression else WEIGHT]
+        )
+        weight, terms = short_run_sums([weight, self.impurity.term(amount)], ends)
+        return self._as_shares(segment.filter(ends), weight, self.impurity.cost(weight, terms))
 
     def wholes(self, entries: pl.DataFrame) -> pl.DataFrame:
         """The `share` and `cost` of each segment's entries taken together."""
         if not self.has_few_classes:
-            entries = entries.group_by("segment", "label").agg(pl.col(WEIGHT).sum()).sort("segment")
-        return self.groups(entries, run_ends(entries["segment"]))
+            entries = entries.group_by("segment", "label").agg(pl.col(WEIGHT).sum()).sort("segment", "label")
+            return self.groups(entries, run_ends(entries["segment"]))
+        ends = run_ends(entries["segment"])
+        segment = entries["segment"].filter(ends)
+        sums = self.as_weights(segment, *(run_sums(column, ends) for column in self.columns(entries)))
+        return self._as_shares(segment, sums[0], self.cost(sums))
+
+    def _as_shares(self, segment: pl.Series, weight: pl.Series, cost: pl.Series) -> pl.DataFrame:
+        [size] = self.as_weights(segment, self.size[segment])
+        return named(segment=segment, share=weight / size, cost=cost / size)
 
     def set_nulls_aside(self, entries: pl.DataFrame) -> Known:
         """Part the nulls from the known values, and work out what that means for a split's gain."""
@@ -192,7 +212,7 @@ def sum_runs(values: pl.Series, ends: pl.Series) -> pl.Series:
 
 
 def to_fixed_point(values: pl.Series) -> pl.Series:
-    return (values * FIXED_POINT).cast(pl.Int64, wrap_numerical=True)
+    return recast(values * FIXED_POINT, pl.Int64)
 
 
 def split_information(*shares: pl.Series) -> pl.Series:

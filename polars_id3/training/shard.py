@@ -14,7 +14,7 @@ from polars_id3.training.coding import Coding, Search, order_key
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.storage import Store
-from polars_id3.vectors import filled, index_dtype
+from polars_id3.vectors import chain, filled, frame_of, index_dtype, recast
 
 _WORTH_THREADS = 10_000
 _TRAVELLER_COLUMNS = ("row", TARGET, WEIGHT)
@@ -37,8 +37,8 @@ class Shard:
     """
     places: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Each traveller's `node` or `branch`, and maybe its `residual`. Often nothing else changes in a step."""
-    in_order: bool = True
-    """Whether `travellers` still lists every row once, in order."""
+    has_parts: bool = False
+    """Whether rows have been cut into parts. Until then, the travellers are in order."""
     nearest: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The raw values beside the cuts that the rows last took."""
 
@@ -49,19 +49,16 @@ class Shard:
 
     @cached_property
     def active(self) -> pl.DataFrame:
-        return pl.DataFrame([*self.travellers, *self.places])
+        return frame_of([*self.travellers, *self.places])
 
-    def with_active(self, active: pl.DataFrame, *, reordered: bool = False) -> Shard:
-        in_order = self.in_order and not reordered and len(active) == len(self.examples)
+    def with_active(self, active: pl.DataFrame, *, with_parts: bool = False) -> Shard:
         travellers = self.travellers
-        if reordered or len(active) != len(travellers) or not travellers.width:
+        if with_parts or len(active) != len(travellers) or not travellers.width:
             travellers = self.store.keep(
-                pl.DataFrame([each for each in active if each.name in _TRAVELLER_COLUMNS])
+                frame_of([each for each in active if each.name in _TRAVELLER_COLUMNS])
             )
-        places = self.store.keep(
-            pl.DataFrame([each for each in active if each.name not in _TRAVELLER_COLUMNS])
-        )
-        return replace(self, travellers=travellers, places=places, in_order=in_order)
+        places = self.store.keep(frame_of([each for each in active if each.name not in _TRAVELLER_COLUMNS]))
+        return replace(self, travellers=travellers, places=places, has_parts=self.has_parts or with_parts)
 
     def feature_codes(self, feature: int, rows: pl.DataFrame | None = None) -> pl.Series:
         """One feature's codes, for all rows or for a selection of the active ones."""
@@ -71,14 +68,11 @@ class Shard:
 
     def stacked_codes(self, features: Sequence[int], rows: pl.DataFrame) -> pl.Series:
         """Several features' codes for the same rows, one feature after another."""
-        if len(features) == 1 or self._is_everything(rows):
-            return pl.concat([self.feature_codes(feature, rows) for feature in features], rechunk=True)
-        row, count = rows["row"], len(self.examples)
-        return self.codes.to_series()[pl.concat([row + f * count for f in features], rechunk=True)]
+        return chain([self.feature_codes(feature, rows) for feature in features])
 
-    def codes_of(self, feature: pl.Series, row: pl.Series) -> pl.Series:
-        """For each row, the code of a feature of its own."""
-        return self.codes.to_series()[feature * len(self.examples) + row]
+    def codes_of(self, features: pl.Series, choice: pl.Series, row: pl.Series) -> pl.Series:
+        """For each row, the code of its own choice among some features."""
+        return self.codes.to_series()[(features * len(self.examples))[choice] + row]
 
     def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
         return order_key(self.raw[str(feature)][row])
@@ -102,21 +96,24 @@ class Shard:
         return factors[self.examples[TARGET]]
 
     def _is_everything(self, rows: pl.DataFrame) -> bool:
-        return self.in_order and len(rows) == len(self.examples)
+        return not self.has_parts and len(rows) == len(self.examples)
 
 
 def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> Shard | None:
     if chunk.rows.is_empty():
         return None
     code_dtype = index_dtype(max(coding.width for coding in codings))
-    columns = parallel_map(
-        lambda coding: _codes(chunk, coding, code_dtype), codings, worthwhile=len(chunk.rows) > _WORTH_THREADS
+    jobs = [(coding, code_dtype) for coding in codings] + (
+        [] if classes is None else [(classes, pl.UInt16())]
     )
-    target = chunk.rows[TARGET] if classes is None else _codes(chunk, classes, pl.UInt16()) - 1
+    columns = parallel_map(
+        lambda job: _codes(chunk, *job), jobs[::-1], worthwhile=len(chunk.rows) > _WORTH_THREADS
+    )[::-1]
+    target = chunk.rows[TARGET] if classes is None else columns.pop() - 1
     examples = pl.DataFrame([target.alias(TARGET), *chunk.rows.select(pl.col(f"^{WEIGHT}$"))]).rechunk()
     raw = [chunk.rows[c.column].alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
     store = chunk.store
-    codes = store.keep(pl.concat(columns, rechunk=True).to_frame())
+    codes = store.keep(chain(columns).to_frame())
     return Shard(
         codes, store.keep_columns(pl.DataFrame(raw), chunk.rows), store.keep(examples), chunk.position, store
     )
@@ -126,7 +123,7 @@ def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:
     name = coding.column
     if name not in chunk.words:
         parts = (nan_as_null(part) for part in chunk.slices(name))
-        return pl.concat(coding.encode(part).cast(dtype, wrap_numerical=True).alias("code") for part in parts)
+        return pl.concat(recast(coding.encode(part), dtype).alias("code") for part in parts)
     by_word = coding.encode(chunk.distinct(name)).cast(dtype).alias("code")
-    codes = pl.concat(by_word[part.cast(pl.UInt32)] for part in chunk.slices(name))
+    codes = pl.concat(by_word[recast(part, pl.UInt32)] for part in chunk.slices(name))
     return codes.fill_null(0) if codes.has_nulls() else codes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,9 +13,9 @@ from polars_id3.measures.impurity import TIE, impurity_of
 from polars_id3.threads import parallel_map
 from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.coding import Search
-from polars_id3.training.counting import ROWS, Block, stack
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.holders import Holder
+from polars_id3.training.level_counting import LevelCounter
 from polars_id3.training.multiway import multiway_candidates
 from polars_id3.training.options import Settings
 from polars_id3.training.planning import node_ranges, passes
@@ -24,14 +24,14 @@ from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import Limits, Scope
 from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
-from polars_id3.training.subtracting import LevelCounter
+from polars_id3.training.tables import ROWS, Block
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import divide, keep, previous, run_ends
+from polars_id3.vectors import divide, gather, keep, named, positions, previous, run_ends, run_index, stack
 
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3
 _C45_MANY_VALUES = 0.3
-_WORTH_THREADS = 20_000
+_WORTH_THREADS = 1 << 17
 
 NO_CANDIDATES = pl.DataFrame(
     schema={"node": pl.UInt32, **SPLIT_SCHEMA, "information": pl.Float64, "trials": pl.UInt32}
@@ -44,7 +44,7 @@ class Splitter:
     def __init__(self, data: Dataset, settings: Settings, limits: Limits, first_feature: int = 0) -> None:
         self.data, self.settings, self.limits = data, settings, limits
         self.features = list(range(first_feature, len(data.codings)))
-        self.counter = LevelCounter(data.budget.entries)
+        self.counter = LevelCounter(data.budget.entries, data.n_labels)
 
     def choose(self, shards: Holder[Shard], frontier: pl.DataFrame, max_branches: int | None) -> pl.DataFrame:
         """The best split of each node that has one, in the order of `node`, a position in the frontier."""
@@ -92,24 +92,25 @@ class Splitter:
         self.counter.start_level(frontier)
         for first, count in node_ranges(self.data, frontier):
             nodes = frontier.slice(first, count)
-            found = [NO_CANDIDATES]
-            for blocks in passes(self.data, self.features, first, count, int(nodes[ROWS].sum())):
+            found, rows = [NO_CANDIDATES], int(nodes[ROWS].sum())
+            for blocks in passes(self.data, self.features, first, count, rows):
                 tables = self.counter.count(shards, blocks)
                 scored = parallel_map(
                     partial(self._score, nodes, per_feature),
                     list(zip(blocks, tables, strict=True)),
-                    worthwhile=sum(map(len, tables)) > _WORTH_THREADS,
+                    worthwhile=sum(min(rows, b.keys_a_feature) * len(b.features) for b in blocks)
+                    > _WORTH_THREADS,
                 )
                 found += [located for candidates, _ in scored for located in candidates]
                 if bucketed := [buckets for _, buckets in scored if buckets is not None]:
                     for block, inner in refine(self.data, shards, bucketed, pl.concat(found, how="diagonal")):
                         found += [_located(block, candidates) for candidates in inner]
-            yield pl.concat(found, how="diagonal", rechunk=True)
+            yield pl.concat(found, how="diagonal")
 
     def _score(
-        self, nodes: pl.DataFrame, per_feature: bool, job: tuple[Block, pl.DataFrame]
+        self, nodes: pl.DataFrame, per_feature: bool, job: tuple[Block, Callable[[], pl.DataFrame]]
     ) -> tuple[list[pl.DataFrame], Buckets | None]:
-        block, table = job
+        block, table = job[0], job[1]()
         settings, search = self.settings, self.data.codings[block.features[0]].search
         scope = Scope(
             block,
@@ -121,7 +122,7 @@ class Splitter:
             is_regression=self.data.classes is None,
             per_feature=per_feature,
         )
-        entries, buckets = scope.entries(block.unpack(table)), None
+        entries, buckets = scope.entries(table), None
         if search is Search.NOMINAL:
             found = (subset_candidates if settings.nominal_split == "subset" else multiway_candidates)(
                 scope, entries
@@ -139,12 +140,17 @@ def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
     """Name each candidate's node and feature in place of its segment."""
     segment, *details = candidates.get_columns()
     position, node = divide(segment, block.nodes)
-    feature = pl.Series("feature", block.features, dtype=pl.UInt32)[position]
-    return pl.DataFrame([(node + block.first_node).alias("node"), feature, *details])
+    feature = pl.Series(block.features, dtype=pl.UInt32)[position]
+    return named(node=node + block.first_node, feature=feature).hstack(details)
 
 
 def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
     """Among the scores within a tie of each contest's best: the first feature, then the lowest cut."""
-    near = keep(found, found.select_seq(pl.col(score) >= pl.col(score).max().over(contest) - TIE).to_series())
+    ranked = named(contest=found[contest], score=found[score], at=positions(len(found)))
+    contests, scores, at = ranked.sort("contest", "score", multithreaded=False)
+    ends = run_ends(contests)
+    near = gather(found, at.filter(scores >= scores.filter(ends)[run_index(ends)] - TIE))
+    if len(near) == ends.sum():
+        return near
     ordered = near.sort(contest, "feature", "cut", "null_with", multithreaded=False)
     return keep(ordered, previous(run_ends(ordered[contest]), True))

@@ -7,12 +7,29 @@ from dataclasses import replace
 import polars as pl
 
 from polars_id3.training.candidates import candidates, in_contention, missingness_candidates
-from polars_id3.training.counting import MASS
 from polars_id3.training.planning import runs_within
 from polars_id3.training.scanning import Scan
 from polars_id3.training.schema import WEIGHT
 from polars_id3.training.scope import Known, Scope, cell_ends, split_information, sum_runs
-from polars_id3.vectors import filled, positions, previous, run_ends, run_index, run_sums, spread, transposed
+from polars_id3.training.tables import MASS
+from polars_id3.vectors import (
+    filled,
+    gather,
+    named,
+    only_where,
+    positions,
+    previous,
+    recast,
+    replaced,
+    run_ends,
+    run_index,
+    run_sums,
+    short_run_sums,
+    sorting_order,
+    spread,
+    tile,
+    transposed,
+)
 
 MOST_VALUES_TO_ENUMERATE = 10
 MOST_ORDERINGS = 8
@@ -71,21 +88,26 @@ def _best_in_order(scope: Scope, known: Known, leading: pl.Series | None, orderi
         share = (mean / (mean.abs() + 1) + 1) / 2
     else:
         is_leading = entries["label"] == (1 if leading is None else leading[entries["segment"]])
-        share = (run_sums(weight * is_leading.cast(pl.Int64), ends) / run_sums(weight, ends))[run_index(ends)]
-    step = (share * _SHARE_STEPS + 0.5).cast(pl.UInt64, wrap_numerical=True)
-    key = entries["segment"].cast(pl.UInt64) * (2 * _SHARE_STEPS) + step
-    ordered = entries.with_columns(key=key).sort("key", maintain_order=True, multithreaded=False)
-    scan = Scan(scope, replace(known, entries=ordered))
-    best = scan.best_cuts().drop("trials", strict=False)
-    first, last = ordered["segment"].search_sorted(best["segment"], side="left"), best["cut"]
-    members = _members(ordered["code"], pl.int_ranges(first, last + 1, eager=True))
-    return best.with_columns(cut=last - first + (ordering << 32), members=members)
-
-
-def _members(codes: pl.Series, spans: pl.Series) -> pl.Series:
-    each = spans.to_frame("at").with_row_index("owner").explode("at")
-    listed = each.select("owner", code=codes[each["at"]]).group_by("owner", maintain_order=True)
-    return listed.agg("code")["code"]
+        weight, mass = short_run_sums([weight, only_where(is_leading, weight)], ends)
+        share = mass.cast(pl.Float64) / weight.cast(pl.Float64)
+        if scope.block.labels == 2:  # one entry says all about a value
+            segment, code = (entries[name].filter(ends) for name in ("segment", "code"))
+            entries = named(segment=segment, code=code, weight=weight, mass=mass)
+        else:
+            share = share[run_index(ends)]
+    segment = entries["segment"]
+    ends = run_ends(segment)
+    start = positions(len(ends)).filter(previous(ends, True))[run_index(ends)]
+    key = recast(segment, pl.UInt64) * (2 * _SHARE_STEPS) + recast(share * _SHARE_STEPS + 0.5, pl.UInt64)
+    ordered = gather(entries, sorting_order(key, start))
+    best = Scan(scope, replace(known, entries=ordered)).best_cuts().drop("trials", strict=False)
+    if best.is_empty():
+        return best
+    last = recast(best["cut"], pl.UInt32)
+    spans = named(first=start[last], size=last - start[last] + 1)
+    members = spans.select_seq(members=pl.lit(ordered["code"].implode()).list.slice("first", "size"))
+    cut = (recast(spans["size"], pl.Int64) + ((ordering << 32) - 1)).alias("cut")
+    return replaced(best, "cut", cut).hstack(members)
 
 
 def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
@@ -103,14 +125,14 @@ def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
     places = int(place.max()) + 1  # type: ignore[arg-type]
     table = spread(place * slots + slot, entries[WEIGHT], places * slots, 0)
     by_value = [table.slice(index * slots, slots) for index in range(places)]
-    left = filled(0, slots, pl.Int64)
+    left = filled(0, slots, table.dtype)
     for amounts in by_value[:-1]:
-        left = pl.concat([left, left + _tile(amounts, len(left) // slots)], rechunk=True)
+        left = pl.concat([left, left + tile(amounts, len(left) // slots)], rechunk=True)
     subsets = len(left) // slots
-    right = _tile(sum(by_value[1:], by_value[0]), subsets) - left
+    right = tile(sum(by_value[1:], by_value[0]), subsets) - left
 
-    group_ends, segment = _tile(run_ends(slot_run), subsets), _tile(segments, subsets)
-    slot_size = _tile(scope.size[segments][slot_run], subsets)
+    group_ends, segment = tile(run_ends(slot_run), subsets), tile(segments, subsets)
+    slot_size = tile(scope.size[segments][slot_run], subsets)
     shares = [run_sums(side, group_ends) / scope.size[segment] for side in (left, right)]
     gain = known.before[segment]
     for side, share in zip((left, right), shares, strict=True):
@@ -137,7 +159,3 @@ def _best_of_all(scope: Scope, known: Known) -> pl.DataFrame:
         information=split_information(best["left"], best["right"], *aside) if scope.per_feature else None,
         members=pairs.group_by("owner", maintain_order=True).agg("code")["code"],
     )
-
-
-def _tile(values: pl.Series, times: int) -> pl.Series:
-    return pl.concat([values] * times, rechunk=True)
