@@ -52,7 +52,9 @@ def nan_as_null(values: pl.Series) -> pl.Series:
 
 def sortable(values: pl.Series) -> pl.Series:
     """The values in a dtype that sorts and searches as they do."""
-    return values.cast(pl.UInt8) if values.dtype == pl.Boolean else values.to_physical()
+    if values.dtype == pl.Boolean:
+        return values.cast(pl.UInt8)
+    return values.to_physical() if values.dtype.is_temporal() or values.dtype.is_decimal() else values
 
 
 def fold(words: pl.Series) -> pl.Series:

@@ -15,6 +15,7 @@ import polars as pl
 _DIRECT_LOOKUP_KEYS = 1 << 22
 _WORTH_A_RADIX_PASS = 3000
 _WORTH_A_QUERY = 1 << 14
+_FIRST_POSITIONS = pl.int_range(1 << 16, dtype=pl.UInt32, eager=True)
 
 
 def number(value: Any) -> float:
@@ -23,6 +24,8 @@ def number(value: Any) -> float:
 
 
 def positions(count: int) -> pl.Series:
+    if count <= len(_FIRST_POSITIONS):
+        return _FIRST_POSITIONS.slice(0, count)
     return pl.int_range(count, dtype=pl.UInt32, eager=True)
 
 
@@ -132,11 +135,13 @@ def or_zero(values: pl.Series) -> pl.Series:
 
 
 def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
+    if size == 1:
+        return keys, filled(0, len(keys), keys.dtype)
     if len(keys) < _WORTH_A_QUERY and keys.dtype == pl.UInt32:
         quotient = recast((keys + 0.5) / size, pl.UInt32)  # the half keeps it clear of rounding
     else:
         quotient = keys // size
-    return quotient, keys - quotient * size
+    return quotient, keys - quotient * size if size & (size - 1) else keys & (size - 1)
 
 
 def tile(values: pl.Series, times: int) -> pl.Series:
@@ -186,17 +191,19 @@ def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series
 
 def run_ends(keys: pl.Series) -> pl.Series:
     """Whether each row is the last of a run of equal keys."""
-    return (keys.head(-1) != keys.slice(1)).append(_single(True, pl.Boolean)).head(len(keys)).rechunk()
+    count = len(keys)
+    ends = keys.slice(0, max(count - 1, 0)) != keys.slice(1)
+    return ends.append(_single(True, pl.Boolean)).rechunk() if count else ends
 
 
 def previous(values: pl.Series, first: Any = 0) -> pl.Series:
     """Each row's predecessor."""
-    return filled(first, 1, values.dtype).append(values).head(len(values)).rechunk()
+    return chain([_single(first, values.dtype), values]).slice(0, len(values))
 
 
 def following(values: pl.Series, last: Any) -> pl.Series:
     """Each row's successor."""
-    return values.clone().append(filled(last, 1, values.dtype)).slice(1).rechunk()
+    return chain([values, _single(last, values.dtype)]).slice(1)
 
 
 def run_index(ends: pl.Series) -> pl.Series:

@@ -11,18 +11,19 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
-from polars_id3.training.scope import Known, Scope, split_information
+from polars_id3.training.scope import Bar, Known, Scope, split_information
 from polars_id3.vectors import (
+    divide,
     filled,
+    gather,
     keep,
     named,
-    only_where,
-    outer_sum,
     positions,
     previous,
     recast,
     run_ends,
-    spread,
+    run_index,
+    sorting_order,
 )
 
 LEFT, RIGHT = 1, 2
@@ -42,52 +43,43 @@ SPLIT_SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
 _FEW_CANDIDATES = 1000
 _GLANCE = 16
 _GAIN_STEPS = 1 << 35
-_NEVER = 32 * _GAIN_STEPS
 
 
 def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
     """The candidates that could still win. They come by segment, in order of precedence."""
     if len(found) <= _FEW_CANDIDATES:
         return found
-    block = scope.block
-    if len(found) > max(_GLANCE * block.segments // 2, _GLANCE * _FEW_CANDIDATES):
-        # A glance at a few candidates rules out most of the others.
-        glance = positions(len(found) // _GLANCE) * _GLANCE
-        best = _best_steps(block.segments, found["segment"][glance], found["gain"][glance])[0]
-        least = _contest_best(scope, best)[0].cast(pl.Float64) / _GAIN_STEPS - (1 + 2 * TIE)
-        found = keep(found, found["gain"] >= least[found["segment"]])
-    best, steps, is_record = _best_steps(block.segments, found["segment"], found["gain"])
-    to_beat, leads = _contest_best(scope, best)
-    least = only_where(leads, to_beat, _NEVER)[found["segment"]]
-    return keep(found, is_record & (steps + int(TIE * _GAIN_STEPS + 2) >= least))
+    if scope.bar is None:
+        return _leaders(found, "segment")
+    if scope.bar.gains is None and len(found) > _GLANCE * max(scope.block.segments // 2, _FEW_CANDIDATES):
+        _best_of_nodes(scope, scope.bar, gather(found, positions(len(found) // _GLANCE) * _GLANCE))
+    if (gains := scope.bar.gains) is not None:
+        found = keep(found, found["gain"] >= (gains[scope.node] - 2 * TIE)[found["segment"]])
+    return found if len(found) <= _FEW_CANDIDATES else _best_of_nodes(scope, scope.bar, found)
 
 
-def _best_steps(segments: int, segment: pl.Series, gain: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Each segment's best gain and each candidate's own, in steps, and whether it beats all before it."""
-    steps = recast((gain + 1.0) * _GAIN_STEPS, pl.Int64)
-    best_so_far, is_record = _records(segment, steps)
-    ends = run_ends(segment)
-    return spread(segment.filter(ends), best_so_far.filter(ends), segments, 0), steps, is_record
+def _best_of_nodes(scope: Scope, bar: Bar, found: pl.DataFrame) -> pl.DataFrame:
+    """The leaders of each node, whose gains raise the bar."""
+    block, found = scope.block, _leaders(found, "segment")
+    place, node = divide(found["segment"], block.nodes)
+    if len(block.features) > 1:
+        feature = pl.Series(block.features, dtype=pl.UInt64)[place]
+        order = sorting_order(recast(node, pl.UInt64) * (max(block.features) + 1) + feature)
+        found = _leaders(gather(found.hstack([node.alias("node")]), order), "node")
+        found, node = found.drop("node"), found["node"]
+    gains = filled(-1.0, block.nodes, pl.Float64) if bar.gains is None else bar.gains.clone()
+    bar.gains = gains.scatter(node, found["gain"])
+    return found
 
 
-def _contest_best(scope: Scope, best: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """By segment: the best of its contest, and whether its own best beats those of all earlier features."""
-    block = scope.block
-    count = len(block.features)
-    if scope.per_feature or count == 1:
-        return best, filled(True, len(best), pl.Boolean)
-    places = sorted(range(count), key=block.features.__getitem__)
-    by_node = outer_sum(positions(block.nodes), pl.Series(places, dtype=pl.UInt32) * block.nodes)
-    best_so_far, is_record = _records(scope.node[by_node], best[by_node])
-    leads = spread(by_node.filter(is_record), True, len(best), False, pl.Boolean)
-    return best_so_far[scope.node * count + (count - 1)], leads
-
-
-def _records(group: pl.Series, steps: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The running maximum within ascending groups, and where it rises."""
-    floor = recast(group, pl.Int64) * _NEVER
-    highest = (floor + steps).cum_max()
-    return highest - floor, highest > previous(highest, -1)
+def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
+    """Those that beat all before them in their contest, and come within a tie of its best."""
+    gain = recast((found["gain"] + 1.0) * _GAIN_STEPS, pl.Int64)
+    key = recast(found[contest], pl.Int64) * (32 * _GAIN_STEPS) + gain
+    is_record = key > previous(key.cum_max(), -1)
+    found, key = keep(found, is_record), key.filter(is_record)
+    ends = run_ends(found[contest])
+    return keep(found, key + int(TIE * _GAIN_STEPS + 2) >= key.filter(ends)[run_index(ends)])
 
 
 def candidates(

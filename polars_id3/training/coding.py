@@ -14,6 +14,7 @@ from polars_id3.training.grid import Grid
 from polars_id3.vectors import filled, run_ends
 
 _WORTH_A_GRID = 1 << 15
+_FEW_WORDS = 200
 _LEAST_KEY = -(1 << 63)
 
 
@@ -43,7 +44,7 @@ class Coding:
     search: Search
     values: pl.Series
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
 
@@ -54,12 +55,18 @@ class Coding:
         return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
 
     def encode(self, values: pl.Series) -> pl.Series:
+        if values.dtype == pl.String and len(self.values) <= _FEW_WORDS:
+            return pl.Series([self._code_of_word[word] for word in values.to_list()], dtype=pl.UInt32)
         values = sortable(values)
         if len(values) >= _WORTH_A_GRID and self._grid is not None:
             codes = self._grid.below(values) + 1
         else:
             codes = sortable(self.values).search_sorted(values, side="left") + 1
         return codes.set(values.is_null(), 0) if values.has_nulls() else codes
+
+    @cached_property
+    def _code_of_word(self) -> dict[str | None, int]:
+        return {word: code for code, word in enumerate([None, *self.values])}
 
     @cached_property
     def _grid(self) -> Grid | None:
@@ -99,12 +106,11 @@ def _greatest(dtype: pl.DataType) -> pl.Series:
 
 
 def ascending_distinct(values: pl.Series) -> pl.Series:
-    distinct = values.drop_nulls().sort(multithreaded=False)
-    distinct = distinct.filter(run_ends(distinct))
-    if not distinct.dtype.is_float():
-        return distinct
-    # The two zeros are one value, and which sign survived depends on the row order.
-    return distinct.set(distinct == 0, 0.0)
+    if values.dtype.is_float():
+        # Keys sort twice as fast as floats, and the two zeros share one.
+        return from_order_key(ascending_distinct(order_key(values)), values.dtype).alias(values.name)
+    distinct = (values.drop_nulls() if values.has_nulls() else values).sort(multithreaded=False)
+    return distinct.filter(run_ends(distinct))
 
 
 def order_key(values: pl.Series) -> pl.Series:

@@ -120,4 +120,4 @@ def _in_key_order(run: _Run, counts: pl.Series) -> pl.DataFrame:
     # The codes that none of these features has read a last row of zeros.
     code_starts = pl.Series([min(code, width) * step for code in range(block.width)], dtype=pl.UInt32)
     source = outer_sum(positions(segments) * block.labels, outer_sum(code_starts, positions(block.labels)))
-    return named(rows=recast(chain([counts, filled(0, step, counts.dtype)])[source], pl.Int64))
+    return named(rows=chain([counts, filled(0, step, counts.dtype)])[source])

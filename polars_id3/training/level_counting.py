@@ -28,15 +28,16 @@ class LevelCounter:
         return self._subtractor.recall(splits["node"], splits["feature"])
 
     def count(self, shards: Holder[Shard], blocks: Sequence[Block]) -> list[Callable[[], pl.DataFrame]]:
-        """For each block, a function that gives its unpacked table, so that it is scored while in the cache."""
-        shard, tables = shards.only, {}
-        if shard is not None and not shard.has_parts and len(shard.active) >= presorting.FEWEST_ROWS:
-            for block in blocks:
-                if not block.is_dense and block.nodes == len(self._frontier):
-                    self._sorted = self._sorted or presorting.SortedLevel(
-                        shard, self._frontier, self._sorted_above
-                    )
-                    tables[block] = partial(self._sorted.table, block)
+        """A function for each block that gives its unpacked table, to be scored while in the cache."""
+        shard, tables, above = shards.only, {}, self._sorted_above
+        for block in blocks:
+            if (
+                shard is not None
+                and block.nodes == len(self._frontier)
+                and presorting.suits(shard, block, above)
+            ):
+                self._sorted = self._sorted or presorting.SortedLevel(shard, self._frontier, above)
+                tables[block] = partial(self._sorted.table, block)
         others = [block for block in blocks if block not in tables]
         for block, table in zip(others, self._subtractor.count(shards, others), strict=True):
             tables[block] = partial(block.unpack, table)

@@ -12,7 +12,7 @@ from polars_id3.training.tables import FEWEST_DENSE_ROWS, ROWS, Block
 from polars_id3.vectors import number
 
 _ENTRIES_A_BLOCK = 1 << 19
-_ENTRIES_WORTH_A_THREAD = 1 << 17
+_ENTRIES_WORTH_A_THREAD = 1 << 18
 _CELLS_WORTH_A_BLOCK = 1 << 16
 
 

@@ -9,73 +9,85 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.training.shard import Shard
-from polars_id3.training.tables import Block, add_runs, amounts_of, labels_of
+from polars_id3.training.tables import ROWS, Block, add_runs, amounts_of, labels_of
 from polars_id3.vectors import (
     chain,
-    filled,
+    divide,
+    frame_of,
     index_dtype,
+    key_dtype,
     named,
     number,
     ordered_by,
     positions,
     recast,
     run_ends,
+    run_index,
     run_lengths,
     sorting_order,
     spread,
 )
 
-FEWEST_ROWS = 2000
+_FEWEST_ROWS = 8000
+_ROWS_A_NODE_TO_START = 256
+_BYTES_A_CELL = 8
+
+
+def suits(shard: Shard, block: Block, above: SortedLevel | None) -> bool:
+    """The first sort is dear, so it needs nodes that are large enough to have many levels to come."""
+    rows = len(shard.active)
+    cells = rows * (len(shard.codes) // len(shard.examples))
+    if block.is_dense or shard.has_parts or cells * _BYTES_A_CELL > shard.store.budget.shard_bytes:
+        return False
+    has_started = above is not None and block.features[0] in above.by_feature
+    return rows >= _FEWEST_ROWS and (has_started or rows >= _ROWS_A_NODE_TO_START * block.nodes)
 
 
 class SortedLevel:
     """The active rows of a lone shard, in which no row has been cut into parts."""
 
     def __init__(self, shard: Shard, frontier: pl.DataFrame, above: SortedLevel | None) -> None:
-        self._shard, self._rows = shard, shard.active.rechunk()
-        self._orders: dict[int, pl.Series] = {}
-        """By feature: rows of the shard, in order of node, code and class."""
-        self._inherited = {} if above is None else above._orders
+        self._shard, self._rows = shard, frame_of([values.rechunk() for values in shard.active])
+        self.by_feature: dict[int, tuple[pl.Series, pl.Series]] = {}
+        """By feature: the rows in order of node, code and class, and each one's code and class as one key."""
+        self._inherited = {} if above is None else above.by_feature
         node, row, count = self._rows["node"], self._rows["row"], len(shard.examples)
-        self._node = node[ordered_by(node, len(frontier), positions(len(node)))]
-        self._node_ends = run_ends(self._node)
-        self._amounts = [
-            spread(row, values, count, 0).alias(values.name) for values in amounts_of(self._rows)
-        ]
-        self._labels = filled(0, count, pl.UInt16) if "residual" in self._rows else shard.examples["target"]
+        self._node_ends = spread(frontier[ROWS].cum_sum() - 1, True, len(node), False, pl.Boolean)
+        self._node = run_index(self._node_ends)
+        self._amounts = [spread(row, each, count, 0).alias(each.name) for each in amounts_of(self._rows)]
         if self._inherited:
             # Siblings have consecutive numbers, so their remainders tell them apart.
             self._siblings = int(number(run_lengths(run_ends(frontier["parent_id"])).max()))
-            dtype = index_dtype(self._siblings + 1)
-            sibling = recast(positions(len(frontier)) % self._siblings, dtype)
+            sibling = recast(positions(len(frontier)) % self._siblings, index_dtype(self._siblings + 1))
             self._sibling = spread(row, sibling[node], count, self._siblings)
             partitioned = ordered_by(sibling[self._node], self._siblings, positions(len(node)))
             self._by_node = spread(partitioned, positions(len(node)), len(node), 0)
 
     def table(self, block: Block) -> pl.DataFrame:
         """The block's table, unpacked."""
-        orders = [self._order(feature, block) for feature in block.features]
-        codes = [self._shard.feature_codes(f)[order] for f, order in zip(block.features, orders, strict=True)]
-        code, order = (recast(chain(each), pl.UInt32) for each in (codes, orders))
-        label = recast(self._labels[order], pl.UInt32)
-        segment = chain([self._node + place * block.nodes for place in range(len(orders))])
-        ends = run_ends(code) | run_ends(label) | chain([self._node_ends] * len(orders))
-        keys = {"segment": segment, "code": code, "label": label}
-        return named(
-            **{name: values.filter(ends) for name, values in keys.items()},
-            **add_runs(ends, [values[order] for values in self._amounts]),
+        rows, keys = zip(*(self._sort(feature, block) for feature in block.features), strict=True)
+        key = chain(keys)
+        ends = run_ends(key) | chain([self._node_ends] * len(keys))
+        segment = chain(
+            self._node + place * block.nodes if place else self._node for place in range(len(keys))
         )
+        code, label = (recast(part, pl.UInt32) for part in divide(key.filter(ends), block.labels))
+        amounts = [chain(values[row] for row in rows) for values in self._amounts]
+        return named(segment=segment.filter(ends), code=code, label=label, **add_runs(ends, amounts))
 
-    def _order(self, feature: int, block: Block) -> pl.Series:
-        if (order := self._inherited.pop(feature, None)) is not None:
-            sibling = self._sibling[order]
+    def _sort(self, feature: int, block: Block) -> tuple[pl.Series, pl.Series]:
+        if feature in self._inherited:
+            row, key = self._inherited.pop(feature)
+            sibling = self._sibling[row]
             is_active = sibling != self._siblings
-            order = ordered_by(sibling.filter(is_active), self._siblings, order.filter(is_active))[
-                self._by_node
-            ]
+            order = ordered_by(
+                sibling.filter(is_active), self._siblings, positions(len(row)).filter(is_active)
+            )
+            order = order[self._by_node]
         else:
-            rows = self._rows
-            cell = recast(rows["node"], pl.UInt64) * block.width + self._shard.feature_codes(feature, rows)
-            order = rows["row"][sorting_order(cell * block.labels + labels_of(rows))]
-        self._orders[feature] = order
-        return order
+            rows, space = self._rows, block.width * block.labels
+            code = recast(self._shard.feature_codes(feature, rows), key_dtype(space))
+            row, key = rows["row"], code * block.labels + recast(labels_of(rows), code.dtype)
+            order = sorting_order(recast(rows["node"], pl.UInt64) * space + recast(key, pl.UInt64))
+        self.by_feature[feature] = row[order], recast(key[order], key_dtype(block.width * block.labels))
+        return self.by_feature[feature]

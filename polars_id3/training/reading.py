@@ -15,6 +15,7 @@ from polars_id3.training.storage import Store
 from polars_id3.vectors import frame_of, index_dtype, number, recast
 
 _MOST_BATCH_ROWS = 1 << 17
+_SLICE_ROWS = 1 << 18
 _MOST_CHUNK_CELLS = 1 << 28
 _WORKING_BYTES_A_ROW = 48
 _BYTES_A_WORD = 64
@@ -42,7 +43,7 @@ class Chunk:
     def slices(self, name: str) -> list[pl.Series]:
         """A column in pieces that fit the cache."""
         values = self.rows[name]
-        return [values.slice(start, _MOST_BATCH_ROWS) for start in range(0, len(values), _MOST_BATCH_ROWS)]
+        return [values.slice(start, _SLICE_ROWS) for start in range(0, len(values), _SLICE_ROWS)]
 
     def distinct(self, name: str) -> pl.Series:
         return self.words[name].to_series() if name in self.words else self.values(name).drop_nulls().unique()

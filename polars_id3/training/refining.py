@@ -28,6 +28,7 @@ from polars_id3.vectors import (
     key_dtype,
     lookup,
     named,
+    recast,
     run_ends,
     run_index,
     run_sums,
@@ -55,7 +56,7 @@ class Buckets:
         scope, known = search.scope, search.known.entries
         ends = cell_ends(known)
         cells = known.select("segment", cell=_cell(scope.block)).filter(ends)
-        cells = cells.with_columns(run_sums(known[ROWS], ends).alias(ROWS))
+        cells = cells.with_columns(run_sums(recast(known[ROWS], pl.Int64), ends).alias(ROWS))
         # C4.5 charges for the number of admissible cuts, so it has to see them all.
         bound = filled(float("inf"), len(cells), pl.Float64)
         if not scope.limits.follows_c45:
@@ -94,7 +95,12 @@ class Buckets:
             _cell(block), is_inner=False
         )
         coarse = keep(coarse, find(opened, coarse["cell"]).is_null())
-        merged = coarse.select(fine.columns).merge_sorted(fine, "cell", maintain_order=True).rechunk()
+        merged = (
+            coarse.select(fine.columns)
+            .cast({ROWS: pl.Int64})
+            .merge_sorted(fine, "cell", maintain_order=True)
+            .rechunk()
+        )
         bucket = divide(merged["cell"], block.width)[1].cast(pl.UInt32)
         code = (run_index(run_ends(merged["cell"]) | run_ends(merged["cut"])) + 1).set(bucket == 0, 0)
         return ThresholdSearch(scope, merged.hstack(named(code=code, bucket=bucket))).candidates(

@@ -104,7 +104,9 @@ class TakeBranch:
         """What the rows' tally will be, given their counts by `split`, `code` and `label`."""
         split = counts["split"]
         number = recast(self.tests["first_branch"][split], pl.UInt64) + self._branches(split, counts["code"])
-        key, rows = count_sparsely(number * labels + counts["label"], named(rows=counts[ROWS]))
+        key, rows = count_sparsely(
+            number * labels + counts["label"], named(rows=recast(counts[ROWS], pl.Int64))
+        )
         return named(key=key, rows=rows, weight=rows.cast(pl.Float64))
 
     def _branches(self, split: pl.Series, code: pl.Series) -> pl.Series:
@@ -153,7 +155,9 @@ def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
         key, count = sparse(sum(parts[1:], parts[0]))
     else:
         key, count = count_sparsely(_keys(space, labels, rows), none)
-    return named(key=key.cast(key_dtype(space + 1)), rows=count, weight=count.cast(pl.Float64))
+    return named(
+        key=key.cast(key_dtype(space + 1)), rows=recast(count, pl.Int64), weight=count.cast(pl.Float64)
+    )
 
 
 def _keys(space: int, labels: int, rows: pl.DataFrame) -> pl.Series:

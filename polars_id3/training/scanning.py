@@ -127,14 +127,17 @@ class Scan:
         if MASS in self.entries or weight.max() != 1:
             return [column.cum_sum() for column in scope.columns(self.entries)]
         classes = (self.entries["label"] == k for k in range(1, scope.block.labels))
-        return [positions(len(weight)) + 1, *map(running_count, classes)]
+        return [positions(len(weight) + 1).slice(1), *map(running_count, classes)]
 
     @cached_property
     def _term_steps(self) -> pl.Series:
         """By segment: the whole numbers to one unit of a term. No sum of terms can then overflow."""
         scope = self.scope
         [size] = scope.as_weights(positions(scope.block.segments), scope.size)
-        return _TERM_STEPS / (scope.impurity.term(size) + size * scope.block.labels.bit_length())
+        term = scope.impurity.term(
+            recast(size, pl.UInt32) if self.entries[WEIGHT].dtype == pl.UInt32 else size
+        )
+        return _TERM_STEPS / (term + size * scope.block.labels.bit_length())
 
     def _term_changes(self) -> list[pl.Series]:
         """What moving each entry across a cut adds to the left side's terms, and takes from the right's.

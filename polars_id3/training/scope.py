@@ -46,6 +46,13 @@ class Limits:
     follows_c45: bool = False
 
 
+@dataclass
+class Bar:
+    """For each node, a gain that some split reaches. Blocks raise it to spare each other work."""
+
+    gains: pl.Series | None = None
+
+
 @dataclass(frozen=True)
 class Scope:
     block: Block
@@ -56,8 +63,12 @@ class Scope:
     limits: Limits
     is_weighted: bool
     is_regression: bool
-    per_feature: bool
-    """Whether each feature's best split is wanted, and not only each node's."""
+    bar: Bar | None
+    """None if each feature's best split is wanted, and not only each node's."""
+
+    @property
+    def per_feature(self) -> bool:
+        return self.bar is None
 
     @cached_property
     def node(self) -> pl.Series:

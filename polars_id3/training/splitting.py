@@ -21,7 +21,7 @@ from polars_id3.training.options import Settings
 from polars_id3.training.planning import node_ranges, passes
 from polars_id3.training.refining import Buckets, refine, with_edge_cuts
 from polars_id3.training.schema import WEIGHT
-from polars_id3.training.scope import Limits, Scope
+from polars_id3.training.scope import Bar, Limits, Scope
 from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
 from polars_id3.training.tables import ROWS, Block
@@ -31,7 +31,7 @@ from polars_id3.vectors import divide, gather, keep, named, positions, previous,
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3
 _C45_MANY_VALUES = 0.3
-_WORTH_THREADS = 1 << 17
+_WORTH_THREADS = 1 << 18
 
 NO_CANDIDATES = pl.DataFrame(
     schema={"node": pl.UInt32, **SPLIT_SCHEMA, "information": pl.Float64, "trials": pl.UInt32}
@@ -91,12 +91,12 @@ class Splitter:
     ) -> Iterator[pl.DataFrame]:
         self.counter.start_level(frontier)
         for first, count in node_ranges(self.data, frontier):
-            nodes = frontier.slice(first, count)
+            nodes, bar = frontier.slice(first, count), None if per_feature else Bar()
             found, rows = [NO_CANDIDATES], int(nodes[ROWS].sum())
             for blocks in passes(self.data, self.features, first, count, rows):
                 tables = self.counter.count(shards, blocks)
                 scored = parallel_map(
-                    partial(self._score, nodes, per_feature),
+                    partial(self._score, nodes, bar),
                     list(zip(blocks, tables, strict=True)),
                     worthwhile=sum(min(rows, b.keys_a_feature) * len(b.features) for b in blocks)
                     > _WORTH_THREADS,
@@ -108,7 +108,7 @@ class Splitter:
             yield pl.concat(found, how="diagonal")
 
     def _score(
-        self, nodes: pl.DataFrame, per_feature: bool, job: tuple[Block, Callable[[], pl.DataFrame]]
+        self, nodes: pl.DataFrame, bar: Bar | None, job: tuple[Block, Callable[[], pl.DataFrame]]
     ) -> tuple[list[pl.DataFrame], Buckets | None]:
         block, table = job[0], job[1]()
         settings, search = self.settings, self.data.codings[block.features[0]].search
@@ -120,7 +120,7 @@ class Splitter:
             self.limits,
             is_weighted=WEIGHT in table,
             is_regression=self.data.classes is None,
-            per_feature=per_feature,
+            bar=bar,
         )
         entries, buckets = scope.entries(table), None
         if search is Search.NOMINAL:

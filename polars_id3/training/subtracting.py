@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import polars as pl
 
@@ -28,6 +29,7 @@ from polars_id3.vectors import (
 
 _FEWEST_ROWS = 1 << 16
 _LEAST_SAVING = 0.1
+_ROWS_A_DERIVED_KEY = 4
 _ROWS_A_RECALLED_KEY = 8
 
 
@@ -79,7 +81,7 @@ class Subtractor:
         """The counts of some nodes, each for a feature of its own. `split` is a position among them."""
         if not self._tables or not (used := set(feature)) <= self._tables.keys():
             return None
-        width = max(len(self._tables[each][0]) for each in used)
+        width = max(_size(self._tables[each]) for each in used)
         if len(node) * width * _ROWS_A_RECALLED_KEY > number(self._frontier[ROWS].sum()):
             return None
         keys, counts = [], []
@@ -94,11 +96,12 @@ class Subtractor:
         return named(split=split, code=code, label=label, rows=rows.filter(rows > 0))
 
     def _has_parents(self, block: Block) -> bool:
-        layout = pl.Array(pl.Int64, block.width * block.labels)
+        size = block.width * block.labels
         return (
             block.is_dense
             and block.nodes == len(self._frontier)
-            and all(each in self._parents and self._parents[each].dtype == layout for each in block.features)
+            and block.keys_a_feature * _ROWS_A_DERIVED_KEY <= number(self._frontier[ROWS].sum())
+            and all(each in self._parents and _size(self._parents[each]) == size for each in block.features)
         )
 
     def _larger_siblings(self, frontier: pl.DataFrame) -> pl.DataFrame:
@@ -136,3 +139,8 @@ class Subtractor:
         ]
         in_order = chain(sources)[outer_sum(feature * len(place), place)]
         return named(rows=in_order.reshape((-1,)))
+
+
+def _size(table: pl.Series) -> int:
+    """The keys of each node."""
+    return cast(pl.Array, table.dtype).size

@@ -19,11 +19,10 @@ from polars_id3.vectors import (
     frame_of,
     named,
     positions,
-    previous,
     recast,
     run_ends,
-    run_index,
     run_lengths,
+    short_run_sums,
     sorting_order,
     spread,
     stack,
@@ -98,14 +97,8 @@ def count_sparsely(keys: pl.Series, amounts: pl.DataFrame) -> pl.DataFrame:
 
 def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Series]:
     """The `rows` and the amounts of each run of rows."""
-    sums = {ROWS: run_lengths(ends)} | {values.name: values.filter(ends) for values in amounts}
-    if amounts and not ends.all():
-        is_shared = ~(ends & previous(ends, True))
-        shared = pl.DataFrame([each.filter(is_shared) for each in (run_index(ends).alias(KEY), *amounts)])
-        at, *added = shared.set_sorted(KEY).group_by(KEY, maintain_order=True).sum()
-        for values in added:
-            sums[values.name].scatter(at, values)
-    return sums
+    sums = short_run_sums(amounts, ends) if amounts else []
+    return {ROWS: run_lengths(ends)} | {each.name: total for each, total in zip(amounts, sums, strict=True)}
 
 
 def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.DataFrame:
@@ -117,11 +110,11 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
         place, *sums = grouped.cast({ROWS: pl.Int64}).collect(engine=engine_for(len(places)))
         return pl.DataFrame([spread(place - 1, amount, space, 0).alias(amount.name) for amount in sums])
     if space <= _MOST_KEYS_TO_COMPARE:
-        return named(rows=pl.Series([(places == key + 1).sum() for key in range(space)], dtype=pl.Int64))
+        return named(rows=pl.Series([(places == key + 1).sum() for key in range(space)], dtype=pl.UInt32))
     # A histogram is several times faster than hashing. Two extra values fix its range, so
     # that bin i is exactly (i, i + 1].
     padded = pl.Series(KEY, [0, space], dtype=places.dtype).append(places)
-    counts = recast(padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space)).to_series(), pl.Int64)
+    counts = padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space)).to_series()
     for end in (0, space - 1):
         counts.scatter(filled(end, 1, pl.UInt32), counts.slice(end, 1) - 1)
     return named(rows=counts)
@@ -140,6 +133,6 @@ def sparse(table: pl.DataFrame) -> pl.DataFrame:
 
 def add_tables(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     if KEY not in tables[0]:
-        return sum(tables[1:], tables[0])
+        return sum(tables[1:], tables[0].cast({ROWS: pl.Int64}))  # one shard's counts fit in 32 bits
     stacked = stack(tables)
     return count_sparsely(stacked[KEY], stacked.drop(KEY))
