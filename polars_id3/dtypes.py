@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import polars as pl
@@ -47,7 +48,9 @@ def value_dtype(dtype: pl.DataType) -> pl.DataType:
 
 
 def nan_as_null(values: pl.Series) -> pl.Series:
-    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+    # The sum is a quick first look: it is NaN if any value is.
+    may_have_nan = values.dtype.is_float() and math.isnan(values.sum())
+    return values.fill_nan(None) if may_have_nan else values
 
 
 def sortable(values: pl.Series) -> pl.Series:

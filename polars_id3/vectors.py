@@ -159,19 +159,19 @@ def transposed(tables: int, rows: int, columns: int) -> pl.Series:
     return outer_sum(starts, positions(rows) * columns)
 
 
-def ordered_by(keys: pl.Series, space: int, values: pl.Series) -> pl.Series:
-    """UInt32 values in the order of their keys, which are below `space`. Equal keys keep their order."""
+def ordered_by(keys: pl.Series, space: int, values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Keys below `space` and their values, in the keys' order. Equal keys keep theirs."""
     bits = (space - 1).bit_length()
     if len(keys) < _WORTH_A_RADIX_PASS * bits or bits > 16:
-        return values[sorting_order(keys)]
+        order = sorting_order(keys)
+        return keys[order], values[order]
     # Filters are so fast that a pass for each bit beats a sort.
+    keys = recast(keys, index_dtype(space))
     for bit in range(bits):
         is_low = (keys & (1 << bit)) == 0
         is_high = ~is_low
-        values = values.filter(is_low).append(values.filter(is_high)).rechunk()
-        if bit + 1 < bits:
-            keys = keys.filter(is_low).append(keys.filter(is_high)).rechunk()
-    return values
+        keys, values = (each.filter(is_low).append(each.filter(is_high)).rechunk() for each in (keys, values))
+    return keys, values
 
 
 def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series:

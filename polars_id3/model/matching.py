@@ -12,6 +12,7 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
 from polars_id3.vectors import find
+from polars_id3.words import with_shortcut
 
 _EXACT_IN_FLOAT = 1 << 53
 
@@ -39,7 +40,10 @@ def coder(stored: pl.Series, fitted: pl.DataType, found: pl.DataType) -> Callabl
     """A function from a column's values to their positions in `stored`, or to null."""
     if dtypes.is_text(fitted):
         words = pl.Enum(stored)
-        return lambda values: values.cast(pl.String).cast(words, strict=False).to_physical().cast(pl.UInt32)
+        code = with_shortcut(
+            stored, lambda texts: texts.cast(words, strict=False).to_physical().cast(pl.UInt32)
+        )
+        return lambda values: code(values.cast(pl.String))
     known = (
         _restate(stored, fitted, found, exactly=True)
         .to_frame("value")

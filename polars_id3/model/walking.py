@@ -14,7 +14,17 @@ from polars_id3 import dtypes
 from polars_id3.model import matching
 from polars_id3.model.conditions import conditions
 from polars_id3.model.table import NodeTable
-from polars_id3.vectors import filled, index_dtype, key_dtype, lookup, number, positions, previous
+from polars_id3.vectors import (
+    filled,
+    index_dtype,
+    key_dtype,
+    lookup,
+    number,
+    only_where,
+    positions,
+    previous,
+    recast,
+)
 
 _PARTS_AT_ONCE = 1 << 20
 _LEVELS_BETWEEN_SWEEPS = 4
@@ -52,7 +62,7 @@ class Walker:
             filled(len(features), count, pl.UInt32),
             filled(_HIGH_DOOR + 1, count, pl.UInt64),
         )
-        self._threshold, self._is_nominal = filled(0.0, count, pl.Float64), filled(False, count, pl.Boolean)
+        self._threshold, self._is_nominal = filled(0.0, count, pl.Float64), filled(0, count, pl.UInt8)
         asked = conditions(table)
         by_feature = asked.partition_by("tested", as_dict=True)
         doors = [
@@ -92,7 +102,7 @@ class Walker:
 
         self._readers.append(read)
         self._door_count.scatter(branches["parent_id"], len(known) + _FIRST_VALUE_DOOR)
-        self._is_nominal.scatter(branches["parent_id"], True)
+        self._is_nominal.scatter(branches["parent_id"], 1)
         return each.select(
             "parent_id", "node_id", door=known.search_sorted(each["values"]) + _FIRST_VALUE_DOOR
         )
@@ -175,7 +185,8 @@ class Walker:
         value = batch.values[batch.offsets[node] + row]
         if not self._has_ordered:
             return value
-        door = (value > self._threshold[node]).cast(pl.UInt32) + _LOW_DOOR
+        is_high = value > self._threshold[node]
+        door = only_where(is_high, filled(_HIGH_DOOR, 1, pl.UInt32), _LOW_DOOR)
         if self._has_nominal:
-            door = value.cast(pl.UInt32, wrap_numerical=True).zip_with(self._is_nominal[node], door)
-        return door.fill_null(_NULL_DOOR) if door.has_nulls() else door
+            door = recast(value, pl.UInt32).zip_with(self._is_nominal[node] == 1, door)
+        return only_where(value == value, door, _NULL_DOOR) if value.has_nulls() else door

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_id3.vectors import chain, number, previous, run_ends, run_lengths, spread
+from polars_id3.vectors import chain, number, only_where, previous, recast, run_ends, run_lengths, spread
 
 _SQUARES_AN_EDGE = 64
 _CACHED_SQUARES = 1 << 17
@@ -53,4 +53,4 @@ class Grid:
 
 def _squares(values: pl.Series, start: float, scale: float, last: int) -> pl.Series:
     place = (values.cast(pl.Float64) - start) * scale
-    return place.set(place < 0, 0).set(place > last, last).cast(pl.UInt32, wrap_numerical=True)
+    return recast(only_where(place < last, only_where(place > 0, place), last), pl.UInt32)

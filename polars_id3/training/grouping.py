@@ -71,9 +71,9 @@ def _count_slice(shard: Shard, runs: Sequence[_Run], rows: pl.DataFrame) -> list
     """For each run, the counts by code, then feature, then node and class."""
     block = runs[0][0]
     groups = block.nodes * block.labels
-    key = (rows["node"] * block.labels + recast(labels_of(rows), pl.UInt32)).rechunk()
-    order = ordered_by(key, groups, positions(len(rows)))
-    group, row = key[order].alias("group").set_sorted(), rows["row"].rechunk()[order]
+    key = rows["node"] * block.labels + recast(labels_of(rows), pl.UInt32)
+    group, row = ordered_by(key.rechunk(), groups, rows["row"].rechunk())
+    group = group.alias("group").set_sorted()
     features = [block.features[place] for block, places in runs for place in places]
     lists = (
         each

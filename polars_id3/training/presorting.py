@@ -60,7 +60,7 @@ class SortedLevel:
             self._siblings = int(number(run_lengths(run_ends(frontier["parent_id"])).max()))
             sibling = recast(positions(len(frontier)) % self._siblings, index_dtype(self._siblings + 1))
             self._sibling = spread(row, sibling[node], count, self._siblings)
-            partitioned = ordered_by(sibling[self._node], self._siblings, positions(len(node)))
+            partitioned = ordered_by(sibling[self._node], self._siblings, positions(len(node)))[1]
             self._by_node = spread(partitioned, positions(len(node)), len(node), 0)
 
     def table(self, block: Block) -> pl.DataFrame:
@@ -80,7 +80,7 @@ class SortedLevel:
             row, key = self._inherited.pop(feature)
             sibling = self._sibling[row]
             is_active = sibling != self._siblings
-            order = ordered_by(
+            _, order = ordered_by(
                 sibling.filter(is_active), self._siblings, positions(len(row)).filter(is_active)
             )
             order = order[self._by_node]

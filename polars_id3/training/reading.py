@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import polars as pl
 
@@ -12,10 +14,12 @@ from polars_id3.errors import ID3Error
 from polars_id3.sources import Frame, batches, checked_weights
 from polars_id3.training.schema import TARGET, WEIGHT, Roles
 from polars_id3.training.storage import Store
-from polars_id3.vectors import frame_of, index_dtype, number, recast
+from polars_id3.training.wordlists import WordLists
+from polars_id3.vectors import number
 
 _MOST_BATCH_ROWS = 1 << 17
 _SLICE_ROWS = 1 << 18
+_FEW_INTEGERS = 16
 _MOST_CHUNK_CELLS = 1 << 28
 _WORKING_BYTES_A_ROW = 48
 _BYTES_A_WORD = 64
@@ -46,7 +50,14 @@ class Chunk:
         return [values.slice(start, _SLICE_ROWS) for start in range(0, len(values), _SLICE_ROWS)]
 
     def distinct(self, name: str) -> pl.Series:
-        return self.words[name].to_series() if name in self.words else self.values(name).drop_nulls().unique()
+        if name in self.words:
+            return self.words[name].to_series()
+        values = self.values(name).drop_nulls()
+        if values.dtype.is_integer() and len(values) > _MOST_BATCH_ROWS:
+            span = range(cast(int, values.min()), cast(int, values.max()) + 1)
+            if span.stop - span.start <= _FEW_INTEGERS:  # comparing is far faster than hashing
+                return pl.Series(name, [each for each in span if (values == each).any()], dtype=values.dtype)
+        return values.unique()
 
 
 def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Iterator[Chunk]:
@@ -55,22 +66,36 @@ def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Ite
     row_bytes = 8 * len(names) + _WORKING_BYTES_A_ROW
     batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, _MOST_BATCH_ROWS))
     schema = frame.collect_schema()
-    columns = [_read_as(inner, name, schema[name], roles) for inner, name in roles.columns.items()]
-    empty = pl.DataFrame(schema=schema).select(columns)
+    read_as = _reader(schema, roles)
+    empty = read_as(pl.DataFrame(schema={name: schema[name] for name in names}))
     position = partition << 32
-    builder = _ChunkBuilder(empty)
+    new_builder = partial(_ChunkBuilder, empty, isinstance(frame, pl.DataFrame))
+    builder = new_builder()
     for batch in batches(frame, names, batch_rows, partition):
         if builder.is_full(store.budget.shard_bytes):
             yield builder.finish(position, store)
-            builder, position = _ChunkBuilder(empty), position + 1
-        builder.add(*_labelled(batch.select(columns), roles))
+            builder, position = new_builder(), position + 1
+        builder.add(*_labelled(read_as(batch), roles))
     yield builder.finish(position, store)
 
 
-def _read_as(inner: str, name: str, dtype: pl.DataType, roles: Roles) -> pl.Expr:
-    # Selecting keeps parquet's dictionary encoding of text, which taking a Series would expand.
-    is_quantity = inner == WEIGHT or (inner == TARGET and roles.is_regression)
-    return dtypes.column(name).alias(inner).cast(pl.Float64 if is_quantity else dtypes.value_dtype(dtype))
+def _reader(schema: pl.Schema, roles: Roles) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """A function that gives a batch its internal names and dtypes."""
+    quantities = (WEIGHT, TARGET) if roles.is_regression else (WEIGHT,)
+    casts = []
+    for inner, name in roles.columns.items():
+        dtype = pl.Float64() if inner in quantities else dtypes.value_dtype(schema[name])
+        if dtype != schema[name]:
+            casts.append(pl.col(inner).cast(dtype))
+
+    inner_names = {name: inner for inner, name in roles.columns.items()}
+
+    def read(batch: pl.DataFrame) -> pl.DataFrame:
+        # Taking the Series out of the frame would expand parquet's dictionary encoding of text.
+        renamed = batch.rename(inner_names)
+        return renamed.with_columns(casts) if casts else renamed
+
+    return read
 
 
 def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
@@ -100,42 +125,26 @@ def _check_target(target: pl.Series, roles: Roles) -> None:
 
 
 class _ChunkBuilder:
-    def __init__(self, empty: pl.DataFrame) -> None:
-        # Word lists of its own: the global one would outlive the fit and mix all columns' words.
-        self._text = {
-            name: pl.Categories.random() for name, dtype in empty.schema.items() if dtype == pl.String
-        }
-        self._to_codes = [
-            pl.col(name).cast(pl.Categorical(words)).to_physical() for name, words in self._text.items()
-        ]
-        # A word list lives only as long as some Series of its dtype.
-        self._anchors = [pl.Series(dtype=pl.Categorical(words)) for words in self._text.values()]
-        self._word_counts = dict.fromkeys(self._text, 0)
-        self._batches = [empty.with_columns(pl.col(pl.String).cast(pl.UInt8))]
+    def __init__(self, empty: pl.DataFrame, is_loaded: bool) -> None:
+        text = [name for name, dtype in empty.schema.items() if dtype == pl.String]
+        self._empty, self._words = empty, WordLists(text, is_loaded=is_loaded)
+        self._batches: list[pl.DataFrame] = []
         self._rows = self._bytes = self._unlabelled = 0
 
     def add(self, batch: pl.DataFrame, unlabelled: int) -> None:
-        if self._text and len(batch):
-            batch = batch.with_columns(self._to_codes)
-            batch = frame_of([self._narrowed(each) if each.name in self._text else each for each in batch])
         if len(batch):
-            self._batches.append(batch)
+            self._batches.append(self._words.coded(batch) if self._words.lists else batch)
+            self._bytes += int(self._batches[-1].estimated_size()) + _WORKING_BYTES_A_ROW * len(batch)
         self._rows += len(batch)
-        self._bytes += int(batch.estimated_size()) + _WORKING_BYTES_A_ROW * len(batch)
         self._unlabelled += unlabelled
 
-    def _narrowed(self, codes: pl.Series) -> pl.Series:
-        count = max(self._word_counts[codes.name], int(number(codes.max())) + 1)
-        self._word_counts[codes.name] = count
-        return recast(codes, index_dtype(count))
-
     def is_full(self, most_bytes: int) -> bool:
-        size = self._bytes + _BYTES_A_WORD * sum(self._word_counts.values())
-        return size >= most_bytes or self._rows * self._batches[0].width >= _MOST_CHUNK_CELLS
+        size = self._bytes + _BYTES_A_WORD * sum(self._words.lengths.values())
+        return size >= most_bytes or self._rows * self._empty.width >= _MOST_CHUNK_CELLS
 
     def finish(self, position: int, store: Store) -> Chunk:
-        rows = pl.concat(self._batches[1:] or self._batches, how="vertical_relaxed")
+        rows = pl.concat(self._batches or [self._words.coded(self._empty)], how="vertical_relaxed")
         words = {
-            name: store.keep(words.to_series().alias(name).to_frame()) for name, words in self._text.items()
+            name: store.keep(each.to_series().to_frame(name)) for name, each in self._words.lists.items()
         }
         return Chunk(store.keep(rows), words, self._unlabelled, position, store)

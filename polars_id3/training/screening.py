@@ -26,6 +26,7 @@ _DATE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\p{L}{3,9}\.?[- ]\d{2,4}"
     r"|\p{L}{3,9}\.? \d{1,2},? \d{4})([T ].*)?$"
 )
+_DISGUISED = f"{_NUMBER}|{_DATE}|^$"
 _GAP = r"(?i)^(|na|n/a|n\.a\.|nan|null|none|nil|missing|unknown|\\n|\?|-+|–|—|\.|#[a-z/0!?]+)$"
 _MENDS = {
     "numbers": "cast it, or read it with null_values=, decimal_comma= or schema_overrides=",
@@ -98,7 +99,7 @@ def warn_of_mistyped(codings: list[Coding], roles: Roles) -> None:
         [filled(index, len(sample), pl.UInt32) for index, sample in enumerate(samples)], rechunk=True
     )
     is_twin = named(owner=owner, word=fold(words)).is_duplicated()
-    suspects = owner.filter(is_twin | words.str.contains(r"\d|^\s*$")).unique().sort()
+    suspects = sorted(set(owner.filter(is_twin | words.str.strip_chars().str.contains(_DISGUISED))))
     findings = [finding for index in suspects if (finding := _finding(texts[index], samples[index]))]
     if findings:
         warn("\n".join(findings) + "\nto keep a column as it is without this warning, name it in nominal=")
