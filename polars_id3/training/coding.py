@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -11,7 +12,7 @@ import polars as pl
 from polars_id3.dtypes import sortable
 from polars_id3.model.header import Feature
 from polars_id3.training.grid import Grid
-from polars_id3.vectors import filled, run_ends
+from polars_id3.vectors import filled, only_where, run_ends
 
 _WORTH_A_GRID = 1 << 15
 _FEW_WORDS = 200
@@ -55,22 +56,22 @@ class Coding:
         return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
 
     def encode(self, values: pl.Series) -> pl.Series:
-        if values.dtype == pl.String and len(self.values) <= _FEW_WORDS:
-            return pl.Series([self._code_of_word[word] for word in values.to_list()], dtype=pl.UInt32)
-        values = sortable(values)
-        if len(values) >= _WORTH_A_GRID and self._grid is not None:
-            codes = self._grid.below(values) + 1
-        else:
-            codes = sortable(self.values).search_sorted(values, side="left") + 1
-        return codes.set(values.is_null(), 0) if values.has_nulls() else codes
+        return self.encoder(len(values))(values)
 
-    @cached_property
-    def _code_of_word(self) -> dict[str | None, int]:
-        return {word: code for code, word in enumerate([None, *self.values])}
+    def encoder(self, rows: int) -> Callable[[pl.Series], pl.Series]:
+        """A function that is to encode so many values, in any number of calls."""
+        if self.values.dtype == pl.String and len(self.values) <= _FEW_WORDS:
+            code_of = {word: code for code, word in enumerate([None, *self.values.to_list()])}
+            return lambda words: pl.Series([code_of[word] for word in words.to_list()], dtype=pl.UInt32)
+        edges = sortable(self.values)
+        grid = Grid.over(edges) if rows >= max(_WORTH_A_GRID, len(edges) // 4) else None
 
-    @cached_property
-    def _grid(self) -> Grid | None:
-        return Grid.over(sortable(self.values))
+        def encode(values: pl.Series) -> pl.Series:
+            keys = sortable(values)
+            codes = (edges.search_sorted(keys, side="left") if grid is None else grid.below(keys)) + 1
+            return only_where(values.is_not_null(), codes) if values.has_nulls() else codes
+
+        return encode
 
     def decode(self, codes: pl.Series) -> pl.Series:
         """Each code's value. A bucket's is its edge, or for the last the greatest value there is."""

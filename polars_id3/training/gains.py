@@ -11,6 +11,7 @@ import polars as pl
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
 from polars_id3.measures.expressions import bits_per_unit, ratio
+from polars_id3.measures.impurity import without_noise
 from polars_id3.sources import Frame
 from polars_id3.training.dataset import open_dataset
 from polars_id3.training.descent import Descent
@@ -55,7 +56,7 @@ def _compute(
         keys = _enter_groups(descent, groups)
         splitter = Splitter(data, settings, Limits(), first_feature=groups)
         best = pl.concat(splitter.best_by_feature(descent.shards, descent.frontier))
-        best = _with_thresholds(descent, best)
+        best = _with_thresholds(descent, best.with_columns(without_noise(best["gain"])))
     frontier = descent.frontier
     pairs = frontier.select(node=positions(len(frontier)), entropy=pl.col("impurity").clip(lower_bound=0.0))
     pairs = pairs.join(

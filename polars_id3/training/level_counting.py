@@ -8,6 +8,7 @@ from functools import partial
 import polars as pl
 
 from polars_id3.training import presorting
+from polars_id3.training.counting import count_blocks
 from polars_id3.training.holders import Holder
 from polars_id3.training.shard import Shard
 from polars_id3.training.subtracting import Subtractor
@@ -31,14 +32,18 @@ class LevelCounter:
         """A function for each block that gives its unpacked table, to be scored while in the cache."""
         shard, tables, above = shards.only, {}, self._sorted_above
         for block in blocks:
-            if (
-                shard is not None
-                and block.nodes == len(self._frontier)
-                and presorting.suits(shard, block, above)
-            ):
+            if shard is None or block.is_dense:
+                continue
+            if block.nodes == len(self._frontier) and presorting.suits(shard, block, above):
                 self._sorted = self._sorted or presorting.SortedLevel(shard, self._frontier, above)
                 tables[block] = partial(self._sorted.table, block)
+            else:
+                tables[block] = partial(_count_alone, shard, block)
         others = [block for block in blocks if block not in tables]
         for block, table in zip(others, self._subtractor.count(shards, others), strict=True):
             tables[block] = partial(block.unpack, table)
         return [tables[block] for block in blocks]
+
+
+def _count_alone(shard: Shard, block: Block) -> pl.DataFrame:
+    return block.unpack(count_blocks([block], None, shard)[0])

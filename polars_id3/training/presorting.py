@@ -30,17 +30,19 @@ from polars_id3.vectors import (
 
 _FEWEST_ROWS = 8000
 _ROWS_A_NODE_TO_START = 256
+_FEWEST_VALUES = 256
 _BYTES_A_CELL = 8
 
 
 def suits(shard: Shard, block: Block, above: SortedLevel | None) -> bool:
-    """The first sort is dear, so it needs nodes that are large enough to have many levels to come."""
+    """The first sort is dear, so many levels must be left. And a few values sort quickly anyway."""
     rows = len(shard.active)
     cells = rows * (len(shard.codes) // len(shard.examples))
-    if block.is_dense or shard.has_parts or cells * _BYTES_A_CELL > shard.store.budget.shard_bytes:
+    if shard.has_parts or cells * _BYTES_A_CELL > shard.store.budget.shard_bytes:
         return False
     has_started = above is not None and block.features[0] in above.by_feature
-    return rows >= _FEWEST_ROWS and (has_started or rows >= _ROWS_A_NODE_TO_START * block.nodes)
+    is_varied = block.widths[len(block.widths) // 2] >= _FEWEST_VALUES
+    return rows >= _FEWEST_ROWS and is_varied and (has_started or rows >= _ROWS_A_NODE_TO_START * block.nodes)
 
 
 class SortedLevel:

@@ -29,6 +29,7 @@ from polars_id3.vectors import (
     lookup,
     named,
     recast,
+    replaced,
     run_ends,
     run_index,
     run_sums,
@@ -117,7 +118,8 @@ def _in_order(opened: pl.Series, fine: pl.DataFrame, labels: int) -> pl.DataFram
     key, *sums = count_sparsely(place * labels + fine["label"], pl.DataFrame() if is_plain else amounts)
     place, label = divide(key, labels)
     cell, rank = divide(place, len(cuts))
-    return named(cell=opened[cell], cut=cuts[rank], label=label.cast(pl.UInt32)).hstack(sums)
+    table = named(cell=opened[cell], cut=cuts[rank], label=recast(label, pl.UInt32)).hstack(sums)
+    return replaced(table, ROWS, recast(table[ROWS], pl.Int64))
 
 
 def with_edge_cuts(data: Dataset, block: Block, entries: pl.DataFrame) -> pl.DataFrame:

@@ -92,7 +92,7 @@ def warn_of_mistyped(codings: list[Coding], roles: Roles) -> None:
     ]
     if not texts:
         return
-    samples = [coding.values.gather_every(len(coding.values) // _WORDS_TO_INSPECT + 1) for coding in texts]
+    samples = [_sample(coding.values) for coding in texts]
     # One look at all the words clears most columns.
     words = pl.concat([sample.alias("") for sample in samples], rechunk=True)
     owner = pl.concat(
@@ -103,6 +103,11 @@ def warn_of_mistyped(codings: list[Coding], roles: Roles) -> None:
     findings = [finding for index in suspects if (finding := _finding(texts[index], samples[index]))]
     if findings:
         warn("\n".join(findings) + "\nto keep a column as it is without this warning, name it in nominal=")
+
+
+def _sample(words: pl.Series) -> pl.Series:
+    step = len(words) // _WORDS_TO_INSPECT + 1
+    return words if step == 1 else words.gather_every(step)
 
 
 def _finding(coding: Coding, words: pl.Series) -> str | None:

@@ -122,8 +122,10 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
 def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:
     name = coding.column
     if name not in chunk.words:
-        parts = (nan_as_null(part) for part in chunk.slices(name))
-        return pl.concat(recast(coding.encode(part), dtype).alias("code") for part in parts)
+        encoder = coding.encoder(len(chunk.rows))
+        return pl.concat(
+            recast(encoder(nan_as_null(part)), dtype).alias("code") for part in chunk.slices(name)
+        )
     by_word = coding.encode(chunk.distinct(name)).cast(dtype).alias("code")
     codes = pl.concat(by_word[recast(part, pl.UInt32)] for part in chunk.slices(name))
     return codes.fill_null(0) if codes.has_nulls() else codes

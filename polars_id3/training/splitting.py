@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from polars_id3.measures.expressions import ratio
-from polars_id3.measures.impurity import TIE, impurity_of
+from polars_id3.measures.impurity import TIE, impurity_of, without_noise
 from polars_id3.threads import parallel_map
 from polars_id3.training.candidates import SPLIT_SCHEMA
 from polars_id3.training.coding import Search
@@ -56,7 +56,7 @@ class Splitter:
                 _first_best(found, "node") for found in self._candidates(shards, frontier, per_feature=False)
             ]
         splits = stack(chosen)
-        gain = splits["gain"].set(splits["gain"] < 0, 0.0)
+        gain = without_noise(splits["gain"])
         if self.data.classes is None:
             gain = gain * frontier["impurity"][splits["node"]]
         splits.replace_column(splits.get_column_index("gain"), gain)

@@ -20,6 +20,7 @@ from polars_id3.vectors import (
     named,
     positions,
     recast,
+    replaced,
     run_ends,
     run_lengths,
     short_run_sums,
@@ -86,13 +87,11 @@ def count_sparsely(keys: pl.Series, amounts: pl.DataFrame) -> pl.DataFrame:
     if not amounts.width:
         keys = keys.sort(multithreaded=False)
         ends = run_ends(keys)
-        return named(key=keys.filter(ends), rows=recast(run_lengths(ends), pl.Int64))
+        return named(key=keys.filter(ends), rows=run_lengths(ends))
     order = sorting_order(keys)
     keys = keys[order]
     ends = run_ends(keys)
-    sums = add_runs(ends, [values[order] for values in amounts])
-    sums[ROWS] = recast(sums[ROWS], pl.Int64)
-    return named(key=keys.filter(ends), **sums)
+    return named(key=keys.filter(ends), **add_runs(ends, [values[order] for values in amounts]))
 
 
 def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Series]:
@@ -107,7 +106,7 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
         grouped = (
             amounts.hstack([places.alias(KEY)]).lazy().group_by(KEY).agg(pl.len().alias(ROWS), pl.all().sum())
         )
-        place, *sums = grouped.cast({ROWS: pl.Int64}).collect(engine=engine_for(len(places)))
+        place, *sums = grouped.collect(engine=engine_for(len(places)))
         return pl.DataFrame([spread(place - 1, amount, space, 0).alias(amount.name) for amount in sums])
     if space <= _MOST_KEYS_TO_COMPARE:
         return named(rows=pl.Series([(places == key + 1).sum() for key in range(space)], dtype=pl.UInt32))
@@ -132,7 +131,9 @@ def sparse(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def add_tables(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One shard's `rows` fit in 32 bits, but the sums of several may not."""
+    tables = [replaced(table, ROWS, recast(table[ROWS], pl.Int64)) for table in tables]
     if KEY not in tables[0]:
-        return sum(tables[1:], tables[0].cast({ROWS: pl.Int64}))  # one shard's counts fit in 32 bits
+        return sum(tables[1:], tables[0])
     stacked = stack(tables)
     return count_sparsely(stacked[KEY], stacked.drop(KEY))
