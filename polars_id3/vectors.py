@@ -230,7 +230,7 @@ def short_run_sums(columns: Sequence[pl.Series], ends: pl.Series) -> list[pl.Ser
     The order of addition depends on the run alone, so floats may be added too.
     """
     reach, joins = 1, ~ends.head(-1)
-    while joins.any():
+    while columns and joins.any():
         columns = [
             each.head(reach).append(each.slice(reach) + only_where(joins, each.head(-reach))).rechunk()
             for each in columns

@@ -26,12 +26,15 @@ from polars_id3.training.tables import (
 from polars_id3.vectors import (
     filled,
     frame_of,
+    gather,
     indicator,
     keep,
     key_dtype,
     lookup,
     named,
+    number,
     or_zero,
+    ordered_by,
     positions,
     recast,
     replaced,
@@ -229,6 +232,11 @@ class EnterChild:
                 part = (part / self.grid).round() * self.grid
             parts = waiting.join(self.shared, on="branch").with_columns(part).filter(pl.col(WEIGHT) > 0)
             entered = pl.concat([entered, parts.select(entered.columns)], rechunk=True)
+            # Counting gathers from a node's rows at random, which is faster if they lie together.
+            entered = gather(
+                entered,
+                ordered_by(entered["node"], int(number(self.nodes.max())) + 1, positions(len(entered)))[1],
+            )
         if self.means is not None:
             entered = entered.with_columns(residual=entered[TARGET] - self.means[entered["node"]])
         return entered

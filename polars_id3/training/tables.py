@@ -18,10 +18,13 @@ from polars_id3.vectors import (
     filled,
     frame_of,
     named,
+    number,
     positions,
+    previous,
     recast,
     replaced,
     run_ends,
+    run_index,
     run_lengths,
     short_run_sums,
     sorting_order,
@@ -35,6 +38,7 @@ MASS, SPREAD = "mass", "spread"
 
 FEWEST_DENSE_ROWS = 500
 _MOST_KEYS_TO_COMPARE = 12
+_LONGEST_SHORT_RUN = 16
 _WORTH_STREAMING = 1 << 15
 
 
@@ -96,8 +100,16 @@ def count_sparsely(keys: pl.Series, amounts: pl.DataFrame) -> pl.DataFrame:
 
 def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Series]:
     """The `rows` and the amounts of each run of rows."""
-    sums = short_run_sums(amounts, ends) if amounts else []
-    return {ROWS: run_lengths(ends)} | {each.name: total for each, total in zip(amounts, sums, strict=True)}
+    sums = {ROWS: run_lengths(ends)}
+    if not amounts or number(sums[ROWS].max()) <= _LONGEST_SHORT_RUN:
+        return sums | {total.name: total for total in short_run_sums(amounts, ends)}
+    sums |= {values.name: values.filter(ends) for values in amounts}
+    is_shared = ~(ends & previous(ends, True))
+    shared = frame_of([each.filter(is_shared) for each in (run_index(ends).alias(KEY), *amounts)])
+    at, *added = shared.set_sorted(KEY).group_by(KEY, maintain_order=True).sum()
+    for values in added:
+        sums[values.name].scatter(at, values)
+    return sums
 
 
 def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.DataFrame:
