@@ -15,6 +15,7 @@ import polars as pl
 _DIRECT_LOOKUP_KEYS = 1 << 22
 _WORTH_A_RADIX_PASS = 3000
 _WORTH_A_QUERY = 1 << 14
+_FEW_PARTS = 4
 _FIRST_POSITIONS = pl.int_range(1 << 16, dtype=pl.UInt32, eager=True)
 
 
@@ -150,6 +151,8 @@ def tile(values: pl.Series, times: int) -> pl.Series:
 
 def outer_sum(slow: pl.Series, fast: pl.Series) -> pl.Series:
     """The first of `slow` plus each of `fast`, then the second plus each, and so on."""
+    if len(slow) < _FEW_PARTS or fast.is_empty():
+        return chain([fast + slow.slice(index, 1) for index in range(len(slow))] or [fast.clear()])
     return (fast.reshape((1, len(fast))).new_from_index(0, len(slow)) + slow).reshape((-1,))
 
 

@@ -74,6 +74,8 @@ def _best_of_nodes(scope: Scope, bar: Bar, found: pl.DataFrame) -> pl.DataFrame:
 
 def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
     """Those that beat all before them in their contest, and come within a tie of its best."""
+    if run_ends(found[contest]).all():
+        return found
     gain = recast((found["gain"] + 1.0) * _GAIN_STEPS, pl.Int64)
     key = recast(found[contest], pl.Int64) * (32 * _GAIN_STEPS) + gain
     is_record = key > previous(key.cum_max(), -1)

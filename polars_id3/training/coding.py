@@ -12,7 +12,7 @@ import polars as pl
 from polars_id3.dtypes import sortable
 from polars_id3.model.header import Feature
 from polars_id3.training.grid import Grid
-from polars_id3.vectors import filled, only_where, run_ends
+from polars_id3.vectors import chain, filled, only_where, run_ends
 
 _WORTH_A_GRID = 1 << 15
 _FEW_WORDS = 200
@@ -75,7 +75,7 @@ class Coding:
 
     def decode(self, codes: pl.Series) -> pl.Series:
         """Each code's value. A bucket's is its edge, or for the last the greatest value there is."""
-        table = self.values.clear(1).append(self.values)
+        table = chain([filled(None, 1, self.values.dtype), self.values]).alias(self.values.name)
         if self.search is Search.BINNED:
             table = table.append(_greatest(self.values.dtype))
         return table[codes]

@@ -12,6 +12,7 @@ from polars_id3.threads import in_slices, parallel_map
 from polars_id3.training import grouping
 from polars_id3.training.shard import Shard
 from polars_id3.training.tables import (
+    FIRST_PLACE,
     Block,
     add_tables,
     amounts_of,
@@ -20,10 +21,10 @@ from polars_id3.training.tables import (
     labels_of,
 )
 from polars_id3.vectors import (
-    chain,
     divide,
     keep,
     key_dtype,
+    outer_sum,
     positions,
     recast,
     replaced,
@@ -102,18 +103,19 @@ class _Counter:
     def _count_keys(self, block: Block, start: int, stop: int) -> pl.DataFrame:
         step, count, base = block.keys_a_feature, stop - start, self._base(block)
         first = 0 if block.is_dense else start
-        bases = [base + index * step if index else base for index in range(first, first + count)]
+        offsets = pl.Series(range(first * step, (first + count) * step, step), dtype=base.dtype)
+        bases = base if count == 1 and not first else outer_sum(offsets, base)
         codes = self.shard.stacked_codes(block.features[start:stop], self.rows)
-        keys = chain(bases) + recast(codes, base.dtype) * block.labels
-        amounts = stack([self.amounts] * count)
+        keys = bases + recast(codes, base.dtype) * block.labels
+        amounts = stack([self.amounts] * count) if self.amounts.width else self.amounts
         return count_densely(keys, amounts, count * step) if block.is_dense else count_sparsely(keys, amounts)
 
     def _base(self, block: Block) -> pl.Series:
         """The node's and the class's part of each row's key, or of its place if the block is dense."""
-        dtype = key_dtype(block.keys_a_feature * len(block.features) + 1)
+        dtype = key_dtype(block.keys_a_feature * len(block.features) + FIRST_PLACE)
         shape = (block.width, hash(dtype), block.is_dense)
         if shape not in self._bases:
-            label = recast(labels_of(self.rows), dtype) + int(block.is_dense)
+            label = recast(labels_of(self.rows), dtype) + (FIRST_PLACE if block.is_dense else 0)
             node = recast(self.rows["node"], dtype)
             self._bases[shape] = (node * (block.width * block.labels) + label).rechunk()
         return self._bases[shape]
@@ -121,11 +123,11 @@ class _Counter:
     def _count_bundled(self, block: Block, features: Sequence[int], widths: Sequence[int]) -> pl.DataFrame:
         """Count several features as one, then take each one's margin from the small result."""
         groups, combinations = block.nodes * block.labels, math.prod(widths)
-        dtype = pl.UInt16 if groups * combinations < 1 << 16 else pl.UInt32
+        dtype = pl.UInt16 if groups * combinations + FIRST_PLACE < 1 << 16 else pl.UInt32
         keys = recast(self.rows["node"], dtype) * block.labels + labels_of(self.rows)
         for feature, width in zip(features, widths, strict=True):
             keys = keys * width + recast(self.shard.feature_codes(feature, self.rows), dtype)
-        joint = count_densely(keys + 1, self.amounts, groups * combinations).get_columns()
+        joint = count_densely(keys + FIRST_PLACE, self.amounts, groups * combinations).get_columns()
         margins = []
         for width in reversed(widths):
             combinations //= width

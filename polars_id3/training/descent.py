@@ -25,16 +25,20 @@ from polars_id3.vectors import (
     divide,
     filled,
     frame_of,
+    gather,
     keep,
     key_dtype,
     named,
+    number,
     or_zero,
     positions,
     previous,
     recast,
     run_ends,
     run_index,
+    sorting_order,
     spread,
+    stack,
 )
 
 _NO_SPLITS = pl.DataFrame(schema={"node_id": pl.UInt32, **SPLIT_SCHEMA, "low": pl.Int64, "high": pl.Int64})
@@ -104,9 +108,8 @@ class Descent:
         else:
             self._waiting, tallied = step, step.tally(counts, self.data.n_labels)
         low, high = _neighbours(splits, self.shards if step.opens_buckets else None)
-        node_id = self.frontier["node_id"][splits["node"]]
         self._splits.append(
-            named(node_id=node_id, **{name: splits[name] for name in SPLIT_SCHEMA}, low=low, high=high)
+            splits.hstack(named(node_id=self.frontier["node_id"][splits["node"]], low=low, high=high))
         )
         return self._branch_out(tallied, step.tests["first_branch"], splits)
 
@@ -116,12 +119,18 @@ class Descent:
         return _neighbours(splits, self.shards.map(step) if step.opens_buckets else None)
 
     def nodes(self) -> pl.DataFrame:
-        nodes, splits = pl.concat(self._levels, rechunk=True), pl.concat(self._splits, rechunk=True)
-        split_of = spread(splits["node_id"], positions(len(splits)), len(nodes))
-        branches = (
-            pl.concat(self._links).sort("child", maintain_order=True).group_by("child", maintain_order=True)
+        nodes, splits = (
+            pl.concat(self._levels, rechunk=True),
+            pl.concat(self._splits, how="diagonal", rechunk=True),
         )
-        details = [values[split_of] for values in splits.get_columns()[1:]]
+        split_of = spread(splits["node_id"], positions(len(splits)), len(nodes))
+        links = stack(self._links)
+        branches = (
+            gather(links, sorting_order(links["child"]))
+            .set_sorted("child")
+            .group_by("child", maintain_order=True)
+        )
+        details = [splits[name][split_of] for name in _NO_SPLITS.columns[1:]]
         return nodes.hstack(
             [*details, *named(is_leaf=split_of.is_null(), branches=branches.agg("branch")["branch"])]
         )
@@ -164,20 +173,21 @@ class Descent:
             branch if splits is None else branching.children_of(split, branch, splits, self.settings.missing)
         )
         known = tallied = named(child=child[run], label=label).hstack(figures)
-        links, self._shared = named(child=child, branch=branch, split=split, taken=taken), None
-        if child.has_nulls():
-            links, known = links.drop_nulls(), tallied.drop_nulls("child")
-        split_of_child = spread(links["child"], links["split"], int(child.max()) + 1)  # type: ignore[arg-type]
+        self._shared, branches = None, len(child)
         if child.has_nulls():
             nulls = tallied.hstack(named(split=split[run], branch=taken[run])).filter(
                 pl.col("child").is_null()
             )
+            known, has_child = tallied.drop_nulls("child"), child.is_not_null()
+            child, branch, split, taken = (each.filter(has_child) for each in (child, branch, split, taken))
+        split_of_child = spread(child, split, int(number(child.max())) + 1, 0)
+        if len(known) < len(tallied):
             tallied, self._shared = branching.share_out(known, nulls, split_of_child)
-        self._taken, self._children = links["taken"], links["child"]
-        self._links.append(named(child=self._children + self._node_count, branch=links["branch"]))
+        self._taken, self._children = taken, child
+        self._links.append(named(child=child + self._node_count, branch=branch))
         parent = split_of_child if splits is None else splits["node"][split_of_child]
-        self._add_level(tallied, parent, has_repeats=len(parent) < len(taken))
-        return known, links.hstack([parent[self._children].alias("node")])
+        self._add_level(tallied, parent, has_repeats=len(parent) < branches)
+        return known, named(node=parent[child], branch=branch, child=child)
 
     def _add_level(self, tallied: pl.DataFrame, parent: pl.Series, *, has_repeats: bool) -> None:
         count, labels = len(parent), self.data.n_labels

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
@@ -49,4 +51,4 @@ def _may_split(descent: Descent, limits: Limits) -> pl.Series:
     else:
         is_mixed = level["impurity"] > 0
     least = max(settings.min_samples_split or 0, 2 * limits.min_leaf) * (1 - 100 * TIE)
-    return is_mixed & (weight >= least) & (descent.depth != settings.max_depth)
+    return is_mixed & (weight >= (math.inf if descent.depth == settings.max_depth else least))

@@ -8,7 +8,7 @@ from polars_id3.errors import ID3Error
 from polars_id3.measures.impurity import Impurity
 from polars_id3.training.schema import WEIGHT
 from polars_id3.training.tables import KEY, ROWS
-from polars_id3.vectors import named, spread
+from polars_id3.vectors import named, recast, spread
 
 MAX_CLASS_COUNTS = 250_000_000
 
@@ -23,14 +23,14 @@ def check_size(nodes: int, labels: int) -> None:
 
 def class_figures(tallied: pl.DataFrame, nodes: int, labels: int, impurity: Impurity) -> pl.DataFrame:
     """The tally's key is the node times `labels`, plus the class."""
-    rows, counts = (
-        spread(tallied[KEY], tallied[name], nodes * labels, 0).reshape((nodes, labels))
-        for name in (ROWS, WEIGHT)
-    )
+
+    def by_class(name: str) -> pl.Series:
+        return spread(tallied[KEY], tallied[name], nodes * labels, 0).reshape((nodes, labels))
+
+    counts = by_class(WEIGHT)
     weight = counts.arr.sum()
-    return named(
-        rows=rows.arr.sum(), n_samples=weight, class_counts=counts, impurity=impurity.of_rows(counts, weight)
-    )
+    rows = recast(weight, pl.Int64) if (tallied[ROWS] == tallied[WEIGHT]).all() else by_class(ROWS).arr.sum()
+    return named(rows=rows, n_samples=weight, class_counts=counts, impurity=impurity.of_rows(counts, weight))
 
 
 def quantity_figures(tallied: pl.DataFrame, parent_mean: pl.Series) -> pl.DataFrame:

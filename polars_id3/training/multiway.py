@@ -55,7 +55,9 @@ def _is_light(scope: Scope, segment: pl.Series, share: pl.Series) -> pl.Series:
 
 def _is_allowed(scope: Scope, count: pl.Series, light: pl.Series | int) -> pl.Series:
     limits = scope.limits
-    allowed = count - light >= 2 if limits.follows_c45 else (count >= 2) & (light == 0)
+    allowed = count - light >= 2 if limits.follows_c45 else count >= 2
+    if limits.min_leaf and not limits.follows_c45:
+        allowed &= light == 0
     return allowed if limits.max_branches is None else allowed & (count <= limits.max_branches)
 
 

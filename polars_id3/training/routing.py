@@ -15,6 +15,7 @@ from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.shard import Shard
 from polars_id3.training.tables import (
     FEWEST_DENSE_ROWS,
+    FIRST_PLACE,
     KEY,
     ROWS,
     count_densely,
@@ -154,18 +155,23 @@ def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
         return merge_tallies(tallies) if len(tallies) > 1 else tallies[0]
     none = pl.DataFrame()
     if max(space, FEWEST_DENSE_ROWS) <= len(rows):
-        parts = in_slices(lambda part: count_densely(_keys(space, labels, part) + 1, none, space), rows)
+        parts = in_slices(
+            lambda part: count_densely(_keys(space, labels, part) + FIRST_PLACE, none, space), rows
+        )
         key, count = sparse(sum(parts[1:], parts[0]))
     else:
         key, count = count_sparsely(_keys(space, labels, rows), none)
     return named(
-        key=key.cast(key_dtype(space + 1)), rows=recast(count, pl.Int64), weight=count.cast(pl.Float64)
+        key=key.cast(key_dtype(space + FIRST_PLACE)),
+        rows=recast(count, pl.Int64),
+        weight=count.cast(pl.Float64),
     )
 
 
 def _keys(space: int, labels: int, rows: pl.DataFrame) -> pl.Series:
     return (
-        recast(rows["branch"], dtype := key_dtype(space + 1)) * labels + recast(labels_of(rows), dtype)
+        recast(rows["branch"], dtype := key_dtype(space + FIRST_PLACE)) * labels
+        + recast(labels_of(rows), dtype)
     ).alias(KEY)
 
 

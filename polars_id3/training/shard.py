@@ -14,9 +14,10 @@ from polars_id3.training.coding import Coding, Search, order_key
 from polars_id3.training.reading import Chunk
 from polars_id3.training.schema import TARGET, WEIGHT
 from polars_id3.training.storage import Store
-from polars_id3.vectors import chain, filled, frame_of, index_dtype, recast
+from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, recast
 
-_WORTH_THREADS = 10_000
+_WORTH_THREADS = 1 << 20
+_ROWS_TO_GATHER_APART = 10_000
 _TRAVELLER_COLUMNS = ("row", TARGET, WEIGHT)
 
 
@@ -49,7 +50,7 @@ class Shard:
 
     @cached_property
     def active(self) -> pl.DataFrame:
-        return frame_of([*self.travellers, *self.places])
+        return self.travellers.hstack(self.places.get_columns())
 
     def with_active(self, active: pl.DataFrame, *, with_parts: bool = False) -> Shard:
         travellers = self.travellers
@@ -68,7 +69,10 @@ class Shard:
 
     def stacked_codes(self, features: Sequence[int], rows: pl.DataFrame) -> pl.Series:
         """Several features' codes for the same rows, one feature after another."""
-        return chain([self.feature_codes(feature, rows) for feature in features])
+        if len(rows) > _ROWS_TO_GATHER_APART or self._is_everything(rows):
+            return chain([self.feature_codes(feature, rows) for feature in features])
+        starts = pl.Series([feature * len(self.examples) for feature in features], dtype=pl.UInt32)
+        return self.codes.to_series()[outer_sum(starts, rows["row"])]
 
     def codes_of(self, features: pl.Series, choice: pl.Series, row: pl.Series) -> pl.Series:
         """For each row, the code of its own choice among some features."""
@@ -103,19 +107,23 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
     if chunk.rows.is_empty():
         return None
     code_dtype = index_dtype(max(coding.width for coding in codings))
-    jobs = [(coding, code_dtype) for coding in codings] + (
-        [] if classes is None else [(classes, pl.UInt16())]
-    )
+
+    def codes(coding: Coding) -> pl.Series:
+        return _codes(chunk, coding, pl.UInt16() if coding is classes else code_dtype)
+
     columns = parallel_map(
-        lambda job: _codes(chunk, *job), jobs[::-1], worthwhile=len(chunk.rows) > _WORTH_THREADS
-    )[::-1]
+        codes,
+        [*codings, classes] if classes else codings,
+        worthwhile=len(chunk.rows) * len(codings) > _WORTH_THREADS,
+    )
     target = chunk.rows[TARGET] if classes is None else columns.pop() - 1
-    examples = pl.DataFrame([target.alias(TARGET), *chunk.rows.select(pl.col(f"^{WEIGHT}$"))]).rechunk()
+    weights = [chunk.rows[WEIGHT]] if WEIGHT in chunk.rows else []
+    examples = frame_of([values.rechunk() for values in (target.alias(TARGET), *weights)])
     raw = [chunk.rows[c.column].alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
     store = chunk.store
     codes = store.keep(chain(columns).to_frame())
     return Shard(
-        codes, store.keep_columns(pl.DataFrame(raw), chunk.rows), store.keep(examples), chunk.position, store
+        codes, store.keep_columns(frame_of(raw), chunk.rows), store.keep(examples), chunk.position, store
     )
 
 

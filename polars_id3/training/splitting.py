@@ -26,7 +26,7 @@ from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
 from polars_id3.training.tables import ROWS, Block
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import divide, gather, keep, named, positions, previous, run_ends, run_index, stack
+from polars_id3.vectors import divide, gather, named, positions, previous, run_ends, run_index, stack
 
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3
@@ -141,7 +141,7 @@ def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
     segment, *details = candidates.get_columns()
     position, node = divide(segment, block.nodes)
     feature = pl.Series(block.features, dtype=pl.UInt32)[position]
-    return named(node=node + block.first_node, feature=feature).hstack(details)
+    return named(node=node + block.first_node if block.first_node else node, feature=feature).hstack(details)
 
 
 def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
@@ -149,8 +149,10 @@ def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.Da
     ranked = named(contest=found[contest], score=found[score], at=positions(len(found)))
     contests, scores, at = ranked.sort("contest", "score", multithreaded=False)
     ends = run_ends(contests)
-    near = gather(found, at.filter(scores >= scores.filter(ends)[run_index(ends)] - TIE))
-    if len(near) == ends.sum():
-        return near
-    ordered = near.sort(contest, "feature", "cut", "null_with", multithreaded=False)
-    return keep(ordered, previous(run_ends(ordered[contest]), True))
+    near = at.filter(scores >= scores.filter(ends)[run_index(ends)] - TIE)
+    if len(near) > ends.sum():
+        precedence = (contest, "feature", "cut", "null_with")
+        tied = named(at=near, **{name: found[name][near] for name in precedence})
+        near, contests, *_ = tied.sort(precedence, multithreaded=False)
+        near = near.filter(previous(run_ends(contests), True))
+    return gather(found, near)

@@ -24,6 +24,7 @@ MAX_CLASSES = 10_000
 DISTINCT_SHARE = 0.9
 """A column with more distinct values a row than this identifies rows."""
 _MOST_CLASSES_OF_ONE_ROW = 1000
+_WORTH_THREADS = 1 << 17
 BUCKETS = 255
 MOST_RANKS = 2048
 """In a large table, a feature with more distinct values than this is bucketed."""
@@ -148,7 +149,11 @@ def _distinct(names: Sequence[str], most: float, chunk: Chunk) -> list[pl.Series
         values = chunk.values(name) if is_varied else chunk.distinct(name)
         return ascending_distinct(values) if len(values) <= most else None
 
-    return parallel_map(distinct, names, worthwhile=len(chunk.rows) > 10_000)
+    return parallel_map(
+        distinct,
+        names,
+        worthwhile=len(chunk.rows) * sum(name not in chunk.words for name in names) > _WORTH_THREADS,
+    )
 
 
 def _union(most: float, parts: list[list[pl.Series | None]]) -> list[pl.Series | None]:

@@ -36,6 +36,7 @@ KEY, ROWS = "key", "rows"
 MASS, SPREAD = "mass", "spread"
 """For regression: the weighted sums of the residuals, and of their sizes."""
 
+FIRST_PLACE = 2
 FEWEST_DENSE_ROWS = 500
 _MOST_KEYS_TO_COMPARE = 12
 _LONGEST_SHORT_RUN = 16
@@ -113,22 +114,24 @@ def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Seri
 
 
 def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.DataFrame:
-    """Count keys below `space`, each given as its place: the key plus one."""
+    """Count keys below `space`, each given as its place: the key plus `FIRST_PLACE`."""
     if amounts.width:
         grouped = (
             amounts.hstack([places.alias(KEY)]).lazy().group_by(KEY).agg(pl.len().alias(ROWS), pl.all().sum())
         )
         place, *sums = grouped.collect(engine=engine_for(len(places)))
-        return pl.DataFrame([spread(place - 1, amount, space, 0).alias(amount.name) for amount in sums])
+        return pl.DataFrame(
+            [spread(place - FIRST_PLACE, amount, space, 0).alias(amount.name) for amount in sums]
+        )
     if space <= _MOST_KEYS_TO_COMPARE:
-        return named(rows=pl.Series([(places == key + 1).sum() for key in range(space)], dtype=pl.UInt32))
-    # A histogram is several times faster than hashing. Two extra values fix its range, so
-    # that bin i is exactly (i, i + 1].
-    padded = pl.Series(KEY, [0, space], dtype=places.dtype).append(places)
-    counts = padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space)).to_series()
-    for end in (0, space - 1):
-        counts.scatter(filled(end, 1, pl.UInt32), counts.slice(end, 1) - 1)
-    return named(rows=counts)
+        return named(
+            rows=pl.Series([(places == key + FIRST_PLACE).sum() for key in range(space)], dtype=pl.UInt32)
+        )
+    # A histogram is several times faster than hashing. Two extra values fix its range, so that
+    # bin i is exactly (i, i + 1]. They fall into a spare bin at each end.
+    padded = pl.Series(KEY, [0, space + FIRST_PLACE], dtype=places.dtype).append(places)
+    counts = padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space + FIRST_PLACE).alias(ROWS))
+    return counts.slice(1, space)
 
 
 def engine_for(rows: int) -> Literal["streaming", "in-memory"]:
