@@ -202,6 +202,12 @@ def test_presets_are_only_settings():
     assert spelled == frame.id3.fit("y", algorithm="cart")
 
 
+def test_a_grid_copes_with_many_uneven_edges():
+    values = (random_table(11, 20_000, nominal=0, ordered=1)["x0"] * 40).exp()
+    edges = values.unique().sort()
+    assert Grid.over(edges).below(values).equals(edges.search_sorted(values, side="left"))
+
+
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64, pl.Int64, pl.UInt8])
 def test_a_grid_finds_the_buckets_that_a_search_does(dtype):
     values = random_table(11, 5000, nominal=0, ordered=1)["x0"].exp().clip(0, 8) * 30

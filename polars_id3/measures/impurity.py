@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from polars_id3.vectors import number, only_where, positions, tile
+from polars_id3.vectors import filled, number, only_where, positions, tile
 
 Values = TypeVar("Values", pl.Expr, pl.Series)
 
@@ -42,7 +42,7 @@ class Impurity(ABC):
         """The impurity of each row of an Array of class counts."""
         shares = (counts / totals).reshape((-1,))
         terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
-        return self.cost(terms * 0.0 + 1.0, terms)
+        return self.cost(filled(1, len(terms), pl.UInt32), terms)
 
 
 class Entropy(Impurity):

@@ -11,8 +11,7 @@ import polars as pl
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
-from polars_id3.vectors import find
-from polars_id3.words import with_shortcut
+from polars_id3.vectors import find, with_shortcut
 
 _EXACT_IN_FLOAT = 1 << 53
 

@@ -32,7 +32,6 @@ from polars_id3.vectors import (
     number,
     or_zero,
     positions,
-    previous,
     recast,
     run_ends,
     run_index,
@@ -63,7 +62,7 @@ class Descent:
         self.frontier = named(node_id=filled(None, 1, pl.UInt32), mean=filled(centre, 1, pl.Float64))
         self._branch_count = 1
         self._waiting: TakeBranch | None = None
-        self._branch_out(self._tally(), positions(1), None)
+        self._branch_out(self._tally(), 1, None)
 
     @property
     def level(self) -> pl.DataFrame:
@@ -101,7 +100,8 @@ class Descent:
         each frontier `node`'s `branch` with the `child` that it leads to.
         Given the splits' `counts`, the rows wait until the level is entered, which the last never is.
         """
-        step, self._branch_count = self._branch_step(splits)
+        step = self._branch_step(splits)
+        self._branch_count = step.space
         if counts is None or step.opens_buckets:
             self.shards = self.shards.map(step)
             tallied = self._tally()
@@ -111,11 +111,11 @@ class Descent:
         self._splits.append(
             splits.hstack(named(node_id=self.frontier["node_id"][splits["node"]], low=low, high=high))
         )
-        return self._branch_out(tallied, step.tests["first_branch"], splits)
+        return self._branch_out(tallied, step.fan_out, splits)
 
     def neighbours(self, splits: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """The cuts at the nearest values on the two sides of each split. The rows stay where they are."""
-        step = self._branch_step(splits)[0]
+        step = self._branch_step(splits)
         return _neighbours(splits, self.shards.map(step) if step.opens_buckets else None)
 
     def nodes(self) -> pl.DataFrame:
@@ -135,14 +135,9 @@ class Descent:
             [*details, *named(is_leaf=split_of.is_null(), branches=branches.agg("branch")["branch"])]
         )
 
-    def _branch_step(self, splits: pl.DataFrame) -> tuple[TakeBranch, int]:
-        """The step that gives each row a number among all the splits' branches, and how many there are."""
+    def _branch_step(self, splits: pl.DataFrame) -> TakeBranch:
         feature = splits["feature"]
-        fan_out = self._fan_out[feature]
-        count = int(fan_out.sum())
-        first_branch = previous(fan_out.cum_sum()).cast(key_dtype(count))
         tests = named(
-            first_branch=first_branch,
             is_ordered=self._is_ordered[feature],
             is_bucketed=self._is_bucketed[feature],
             feature=feature,
@@ -154,21 +149,20 @@ class Descent:
             if len(splits) == len(self.frontier)
             else spread(splits["node"], positions(len(splits)), len(self.frontier))
         )
-        return TakeBranch(tests, split_of), count
+        return TakeBranch(tests, split_of, int(number(self._fan_out[feature].max())))
 
     def _tally(self) -> pl.DataFrame:
         return self.shards.reduce(partial(tally, self._branch_count, self.data.n_labels), merge_tallies)
 
     def _branch_out(
-        self, tallied: pl.DataFrame, first_branch: pl.Series, splits: pl.DataFrame | None
+        self, tallied: pl.DataFrame, fan_out: int, splits: pl.DataFrame | None
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         labels = self.data.n_labels
         key, *figures = tallied.get_columns()
         numbers, label = divide(key, labels)
         ends = run_ends(numbers)
-        taken, run = numbers.filter(ends).cast(first_branch.dtype), run_index(ends)
-        split = first_branch.search_sorted(taken, side="right") - 1
-        branch = (taken - first_branch[split]).cast(pl.UInt32)
+        taken, run = recast(numbers.filter(ends), key_dtype(self._branch_count)), run_index(ends)
+        split, branch = (recast(part, pl.UInt32) for part in divide(taken, fan_out))
         child = (
             branch if splits is None else branching.children_of(split, branch, splits, self.settings.missing)
         )

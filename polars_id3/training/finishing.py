@@ -15,7 +15,7 @@ from polars_id3.training.coding import Coding, Search, ascending_distinct
 from polars_id3.training.dataset import Dataset
 from polars_id3.training.options import Settings
 from polars_id3.training.shard import Shard
-from polars_id3.vectors import filled, positions, previous, spread
+from polars_id3.vectors import filled, keep, positions, previous, spread
 
 
 def place_thresholds(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> pl.DataFrame:
@@ -25,7 +25,7 @@ def place_thresholds(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> 
     """
     threshold, cut = filled(None, len(nodes), pl.String), nodes["cut"].clone()
     is_ordered = pl.Series([not coding.feature.nominal for coding in data.codings])[nodes["feature"]]
-    splits = nodes.select("node_id", "feature", "low", "high").filter(is_ordered & cut.is_not_null())
+    splits = keep(nodes[:, ["node_id", "feature", "low", "high"]], cut.is_not_null() & is_ordered)
     groups = {index: group for (index,), group in splits.partition_by("feature", as_dict=True).items()}
     values = {
         index: data.codings[index].threshold_between(group["low"], group["high"])

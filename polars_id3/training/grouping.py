@@ -118,6 +118,6 @@ def _in_key_order(run: _Run, counts: pl.Series) -> pl.DataFrame:
     segments, width = len(places) * block.nodes, block.widths[places[0]]
     step = segments * block.labels
     # The codes that none of these features has read a last row of zeros.
-    code_starts = pl.Series([min(code, width) * step for code in range(block.width)], dtype=pl.UInt32)
+    code_starts = chain([positions(width), filled(width, block.width - width, pl.UInt32)]) * step
     source = outer_sum(positions(segments) * block.labels, outer_sum(code_starts, positions(block.labels)))
     return named(rows=chain([counts, filled(0, step, counts.dtype)])[source])

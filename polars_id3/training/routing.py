@@ -76,9 +76,15 @@ class TakeBranch:
     """Give each row the number of its branch."""
 
     tests: pl.DataFrame
-    """By split: `feature`, `first_branch`, `is_ordered`, `is_bucketed`, `code`, `next_code`, `cut`."""
+    """By split: `feature`, `is_ordered`, `is_bucketed`, `code`, `next_code`, `cut`."""
     split_of: pl.Series | None
     """For each frontier node, its split; None if every node has one."""
+    fan_out: int
+    """The numbers that each split has for its branches."""
+
+    @property
+    def space(self) -> int:
+        return len(self.tests) * self.fan_out
 
     @property
     def opens_buckets(self) -> bool:
@@ -101,13 +107,16 @@ class TakeBranch:
             )
             is_near = ((code == last_left) | (code == first_right)) & (code != 0)
             nearest = self._open_buckets(shard, rows["row"], split, is_near, branch)
-        number = tests["first_branch"][split]
-        return replaced(rows, "node", (number + recast(branch, number.dtype)).alias("branch")), nearest
+        return replaced(rows, "node", self._numbers(split, branch)), nearest
+
+    def _numbers(self, split: pl.Series, branch: pl.Series) -> pl.Series:
+        dtype = key_dtype(self.space)
+        return (recast(split, dtype) * self.fan_out + recast(branch, dtype)).alias("branch")
 
     def tally(self, counts: pl.DataFrame, labels: int) -> pl.DataFrame:
         """What the rows' tally will be, given their counts by `split`, `code` and `label`."""
         split = counts["split"]
-        number = recast(self.tests["first_branch"][split], pl.UInt64) + self._branches(split, counts["code"])
+        number = recast(self._numbers(split, self._branches(split, counts["code"])), pl.UInt64)
         key, rows = count_sparsely(
             number * labels + counts["label"], named(rows=recast(counts[ROWS], pl.Int64))
         )

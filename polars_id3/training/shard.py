@@ -108,11 +108,11 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
         return None
     code_dtype = index_dtype(max(coding.width for coding in codings))
 
-    def codes(coding: Coding) -> pl.Series:
+    def column(coding: Coding) -> pl.Series:
         return _codes(chunk, coding, pl.UInt16() if coding is classes else code_dtype)
 
     columns = parallel_map(
-        codes,
+        column,
         [*codings, classes] if classes else codings,
         worthwhile=len(chunk.rows) * len(codings) > _WORTH_THREADS,
     )

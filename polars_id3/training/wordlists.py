@@ -7,8 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from polars_id3.threads import parallel_map
-from polars_id3.vectors import index_dtype, number, recast
-from polars_id3.words import with_shortcut
+from polars_id3.vectors import index_dtype, number, recast, with_shortcut
 
 _WORTH_LOOKING_UP = 1 << 15
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_id3.vectors import positions, recast, spread
+from polars_id3.vectors.series import positions, recast, spread
 
 _MOST_WORDS = 1 << 10
 _SLOTS = 1 << 14

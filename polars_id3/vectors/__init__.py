@@ -1,0 +1,63 @@
+"""Operations on whole columns that the grower and the predictor share."""
+
+from polars_id3.vectors.frames import frame_of, gather, keep, named, replaced, stack
+from polars_id3.vectors.runs import run_ends, run_index, run_lengths, run_sums, short_run_sums
+from polars_id3.vectors.series import (
+    chain,
+    divide,
+    filled,
+    following,
+    index_dtype,
+    indicator,
+    key_dtype,
+    number,
+    only_where,
+    or_zero,
+    outer_sum,
+    positions,
+    previous,
+    recast,
+    running_count,
+    spread,
+    tile,
+    transposed,
+)
+from polars_id3.vectors.sorting import find, lookup, ordered_by, sorting_order
+from polars_id3.vectors.words import with_shortcut
+
+__all__ = [
+    "chain",
+    "divide",
+    "filled",
+    "find",
+    "following",
+    "frame_of",
+    "gather",
+    "index_dtype",
+    "indicator",
+    "keep",
+    "key_dtype",
+    "lookup",
+    "named",
+    "number",
+    "only_where",
+    "or_zero",
+    "ordered_by",
+    "outer_sum",
+    "positions",
+    "previous",
+    "recast",
+    "replaced",
+    "run_ends",
+    "run_index",
+    "run_lengths",
+    "run_sums",
+    "running_count",
+    "short_run_sums",
+    "sorting_order",
+    "spread",
+    "stack",
+    "tile",
+    "transposed",
+    "with_shortcut",
+]
