@@ -20,8 +20,11 @@ def named(**columns: pl.Series) -> pl.DataFrame:
 
 
 def keep(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
-    """The mask may hold no null."""
-    return frame if mask.all() else frame_of([values.filter(mask) for values in frame.get_columns()])
+    return (
+        frame
+        if mask.all(ignore_nulls=False)
+        else frame_of([values.filter(mask) for values in frame.get_columns()])
+    )
 
 
 def gather(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
