@@ -52,6 +52,7 @@ def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
     if scope.bar is None:
         return _leaders(found, "segment")
     if scope.bar.gains is None and len(found) > _GLANCE * max(scope.block.segments // 2, _FEW_CANDIDATES):
+        # A glance at a few sets a bar that most of the others miss.
         _best_of_nodes(scope, scope.bar, gather(found, positions(len(found) // _GLANCE) * _GLANCE))
     if (gains := scope.bar.gains) is not None:
         found = keep(found, found["gain"] >= (gains[scope.node] - 2 * TIE)[found["segment"]])

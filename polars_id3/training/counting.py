@@ -34,7 +34,7 @@ from polars_id3.vectors import (
 )
 
 _CELLS_AT_ONCE = 1 << 18
-_ROWS_A_BUNDLED_KEY = 10
+_ROWS_A_BUNDLED_KEY = 4
 _FEWEST_ROWS_TO_BUNDLE = 1 << 15
 
 

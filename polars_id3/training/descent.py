@@ -119,21 +119,13 @@ class Descent:
         return _neighbours(splits, self.shards.map(step) if step.opens_buckets else None)
 
     def nodes(self) -> pl.DataFrame:
-        nodes, splits = (
-            pl.concat(self._levels, rechunk=True),
-            pl.concat(self._splits, how="diagonal", rechunk=True),
-        )
+        nodes, links = pl.concat(self._levels, rechunk=True), stack(self._links)
+        splits = pl.concat(self._splits, how="diagonal", rechunk=True)
         split_of = spread(splits["node_id"], positions(len(splits)), len(nodes))
-        links = stack(self._links)
-        branches = (
-            gather(links, sorting_order(links["child"]))
-            .set_sorted("child")
-            .group_by("child", maintain_order=True)
-        )
+        links = gather(links, sorting_order(links["child"])).set_sorted("child")
+        branches = links.group_by("child", maintain_order=True).agg("branch")["branch"]
         details = [splits[name][split_of] for name in _NO_SPLITS.columns[1:]]
-        return nodes.hstack(
-            [*details, *named(is_leaf=split_of.is_null(), branches=branches.agg("branch")["branch"])]
-        )
+        return nodes.hstack([*details, *named(is_leaf=split_of.is_null(), branches=branches)])
 
     def _branch_step(self, splits: pl.DataFrame) -> TakeBranch:
         feature = splits["feature"]

@@ -1,7 +1,7 @@
 """Counting features of few values: list each node's and class's codes, then count each value in the lists.
 
-That takes a pass for each value, but such a pass compares many bytes at a time, and is a hundred
-times faster than a histogram's.
+That takes a pass for each value, but such a pass compares many bytes at a time, and takes about a
+hundredth of a histogram's time.
 """
 
 from __future__ import annotations
@@ -64,7 +64,9 @@ def _alike(block: Block, count: int) -> Iterator[range]:
     """The block's last places, in runs of features that are about as wide as each other."""
     start = len(block.widths) - count
     while widths := block.widths[start : start + _FEATURES_AT_ONCE]:
-        yield range(start, start := start + sum(width >= _ALIKE * widths[0] - 1 for width in widths))
+        stop = start + sum(width >= _ALIKE * widths[0] - 1 for width in widths)
+        yield range(start, stop)
+        start = stop
 
 
 def _count_slice(shard: Shard, runs: Sequence[_Run], rows: pl.DataFrame) -> list[pl.Series]:
@@ -96,10 +98,8 @@ def _lists(
     present, *lists = frame_of([group, *codes]).group_by("group", maintain_order=True).agg(pl.all())
     if len(present) == groups:
         return lists
-    source, empty = (
-        spread(present, positions(len(present)), groups, len(present)),
-        pl.Series([[]], dtype=lists[0].dtype),
-    )
+    source = spread(present, positions(len(present)), groups, len(present))
+    empty = pl.Series([[]], dtype=lists[0].dtype)
     return [chain([each, empty])[source] for each in lists]
 
 

@@ -51,7 +51,7 @@ class SortedLevel:
     def __init__(self, shard: Shard, frontier: pl.DataFrame, above: SortedLevel | None) -> None:
         self._shard, self._rows = shard, frame_of([values.rechunk() for values in shard.active])
         self.by_feature: dict[int, tuple[pl.Series, pl.Series]] = {}
-        """By feature: the rows in order of node, code and class, and each one's code and class as one key."""
+        """The rows in order of node, code and class, and each one's code and class as one key."""
         self._inherited = {} if above is None else above.by_feature
         node, row, count = self._rows["node"], self._rows["row"], len(shard.examples)
         self._node_ends = spread(frontier[ROWS].cum_sum() - 1, True, len(node), False, pl.Boolean)
@@ -91,5 +91,5 @@ class SortedLevel:
             code = recast(self._shard.feature_codes(feature, rows), key_dtype(space))
             row, key = rows["row"], code * block.labels + recast(labels_of(rows), code.dtype)
             order = sorting_order(recast(rows["node"], pl.UInt64) * space + recast(key, pl.UInt64))
-        self.by_feature[feature] = row[order], recast(key[order], key_dtype(block.width * block.labels))
+        self.by_feature[feature] = row[order], key[order]
         return self.by_feature[feature]

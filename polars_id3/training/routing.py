@@ -178,10 +178,8 @@ def tally(branches: int, labels: int, shard: Shard) -> pl.DataFrame:
 
 
 def _keys(space: int, labels: int, rows: pl.DataFrame) -> pl.Series:
-    return (
-        recast(rows["branch"], dtype := key_dtype(space + FIRST_PLACE)) * labels
-        + recast(labels_of(rows), dtype)
-    ).alias(KEY)
+    dtype = key_dtype(space + FIRST_PLACE)
+    return (recast(rows["branch"], dtype) * labels + recast(labels_of(rows), dtype)).alias(KEY)
 
 
 def _weighted_tally(space: int, labels: int, rows: pl.DataFrame) -> pl.DataFrame:
@@ -248,10 +246,8 @@ class EnterChild:
             parts = waiting.join(self.shared, on="branch").with_columns(part).filter(pl.col(WEIGHT) > 0)
             entered = pl.concat([entered, parts.select(entered.columns)], rechunk=True)
             # Counting gathers from a node's rows at random, which is faster if they lie together.
-            entered = gather(
-                entered,
-                ordered_by(entered["node"], int(number(self.nodes.max())) + 1, positions(len(entered)))[1],
-            )
+            nodes = int(number(self.nodes.max())) + 1
+            entered = gather(entered, ordered_by(entered["node"], nodes, positions(len(entered)))[1])
         if self.means is not None:
             entered = entered.with_columns(residual=entered[TARGET] - self.means[entered["node"]])
         return entered

@@ -138,7 +138,10 @@ class Scope:
         return self.block.labels <= FEW_CLASSES
 
     def columns(self, entries: pl.DataFrame) -> list[pl.Series]:
-        """With few classes: the weight, then that of each class but the first (or the mass)."""
+        """With few classes: the weight, then that of each class but the first.
+
+        A `mass` stands in for those: a regression's residuals, or the weight of the second of two classes.
+        """
         weight = entries[WEIGHT]
         if MASS in entries:
             return [weight, entries[MASS]]

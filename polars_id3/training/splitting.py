@@ -95,11 +95,10 @@ class Splitter:
             found, rows = [NO_CANDIDATES], int(nodes[ROWS].sum())
             for blocks in passes(self.data, self.features, first, count, rows):
                 tables = self.counter.count(shards, blocks)
+                entries = sum(min(rows, block.keys_a_feature) * len(block.features) for block in blocks)
+                jobs = list(zip(blocks, tables, strict=True))
                 scored = parallel_map(
-                    partial(self._score, nodes, bar),
-                    list(zip(blocks, tables, strict=True)),
-                    worthwhile=sum(min(rows, b.keys_a_feature) * len(b.features) for b in blocks)
-                    > _WORTH_THREADS,
+                    partial(self._score, nodes, bar), jobs, worthwhile=entries > _WORTH_THREADS
                 )
                 found += [located for candidates, _ in scored for located in candidates]
                 if bucketed := [buckets for _, buckets in scored if buckets is not None]:

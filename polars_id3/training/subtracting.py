@@ -34,7 +34,7 @@ _ROWS_A_RECALLED_KEY = 8
 
 
 class Subtractor:
-    """Counts level after level, and keeps each one's dense, unweighted tables for the next."""
+    """Counts level after level, and keeps each one's dense, unweighted tables to subtract from and recall."""
 
     def __init__(self, most_entries: int, labels: int) -> None:
         self._most_entries, self._labels = most_entries, labels

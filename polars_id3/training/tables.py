@@ -116,9 +116,8 @@ def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Seri
 def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.DataFrame:
     """Count keys below `space`, each given as its place: the key plus `FIRST_PLACE`."""
     if amounts.width:
-        grouped = (
-            amounts.hstack([places.alias(KEY)]).lazy().group_by(KEY).agg(pl.len().alias(ROWS), pl.all().sum())
-        )
+        keyed = amounts.hstack([places.alias(KEY)]).lazy()
+        grouped = keyed.group_by(KEY).agg(pl.len().alias(ROWS), pl.all().sum())
         place, *sums = grouped.collect(engine=engine_for(len(places)))
         return pl.DataFrame(
             [spread(place - FIRST_PLACE, amount, space, 0).alias(amount.name) for amount in sums]

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 import polars_id3 as id3
-from tests.benchmarks.measuring import best_time, duration, header, row
+from tests.benchmarks.measuring import best_time, duration, header, measure, row
 from tests.benchmarks.tables import made_up
 
 CART = {"algorithm": "cart", "max_depth": 8}
@@ -31,6 +31,7 @@ def fits(rows, seed):
 
     return {
         "CART to depth 8": (mixed, CART),
+        "text alone, id3 to depth 4": (lambda: made_up("text", rows, seed), {"max_depth": 4}),
         "sorted input": (lambda: mixed().sort("f0", "f1"), CART),
         "weights": (lambda: mixed().with_columns(w=(index.hash(1) % 1000 + 1) / 500), CART | {"weight": "w"}),
         "regression": (lambda: mixed(classes=0), CART | {"task": "regression"}),
@@ -97,9 +98,15 @@ def on_a_tree(leaves, seed, folder):
     }
 
 
-def compare(name, small, large):
+def large_fit(name, seed):
+    make, options = fits(1_000_000, seed)[name]
+    frame = make()
+    return lambda: frame.id3.fit("y", **options).n_leaves
+
+
+def compare(name, small, large, *more):
     times = [best_time(work, patience=1) for work in (small, large)]
-    row(name, *map(duration, times), f"{times[1] / times[0]:.1f}x")
+    row(name, *map(duration, times), f"{times[1] / times[0]:.1f}x", *more)
 
 
 def import_time():
@@ -112,7 +119,7 @@ def run(folder, is_wanted, seed, data):
     weather = pl.read_csv(Path(__file__).parents[1] / "textbook" / "weather.csv")
     print(f"Import, after Polars: {duration(import_time())}.", end=" ")
     print(f"The 14-row table: {duration(best_time(lambda: weather.id3.fit('play'), runs=30))}.\n")
-    header("Fit of a DataFrame", "100,000 rows", "1,000,000 rows", "Growth")
+    header("Fit of a DataFrame", "100,000 rows", "1,000,000 rows", "Growth", "Memory")
     sizes = fits(100_000, seed), fits(1_000_000, seed)
     for name in filter(is_wanted, sizes[0]):
         frames = [(size[name][0](), size[name][1]) for size in sizes]
@@ -122,6 +129,7 @@ def run(folder, is_wanted, seed, data):
                 lambda frame=frame, options=options: frame.id3.fit("y", **options)
                 for frame, options in frames
             ),
+            f"{measure(large_fit, name, seed, repeat=False).megabytes:.0f} MB",
         )
     (few, small), (many, large) = on_a_tree(10_000, seed, folder), on_a_tree(100_000, seed, folder)
     print()
