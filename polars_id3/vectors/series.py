@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import polars as pl
 
 _WORTH_A_QUERY = 1 << 14
 _FEW_PARTS = 4
-_FIRST_POSITIONS = pl.int_range(1 << 16, dtype=pl.UInt32, eager=True)
+_MOST_SHARED_POSITIONS = (1 << 20) - 1
 
 
 def number(value: Any) -> float:
@@ -19,9 +19,14 @@ def number(value: Any) -> float:
 
 
 def positions(count: int) -> pl.Series:
-    if count <= len(_FIRST_POSITIONS):
-        return _FIRST_POSITIONS.slice(0, count)
-    return pl.int_range(count, dtype=pl.UInt32, eager=True)
+    if count > _MOST_SHARED_POSITIONS:
+        return pl.int_range(count, dtype=pl.UInt32, eager=True)
+    return _shared_positions(count.bit_length()).slice(0, count)
+
+
+@cache
+def _shared_positions(bits: int) -> pl.Series:
+    return pl.int_range(1 << bits, dtype=pl.UInt32, eager=True)
 
 
 @lru_cache(maxsize=256)
