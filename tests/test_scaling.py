@@ -17,6 +17,8 @@ from polars.testing import assert_frame_equal
 
 import polars_id3 as id3
 from polars_id3.training import progress, storage
+from polars_id3.training.cluster import ClusterHolder
+from polars_id3.training.holders import LocalHolder
 from tests.tables import PRESETS, assert_same_tree, predictions, random_table
 
 
@@ -174,6 +176,17 @@ def test_hive_folders_keep_their_columns(frame, tmp_path):
     for (value,), part in known.partition_by("n1", as_dict=True, include_key=False).items():
         part.write_parquet(tmp_path / f"n1={value}" / "0.parquet", mkdir=True)
     assert id3.fit(id3.scan_partitions(tmp_path), "y") == pl.scan_parquet(tmp_path).id3.fit("y")
+
+
+def test_steps_are_placed_where_their_shards_are(client):
+    """Dask ignores the inputs' places for tasks that it takes for roots."""
+    start = ClusterHolder(client, client.map(LocalHolder, [[1], [2]], pure=False))
+    steps = [start.map(abs) for _ in range(4)]
+    assert [step.reduce(abs, sum) for step in steps] == [3] * 4
+    keys = [future.key for step in steps for future in step.partitions]
+    assert not client.run_on_scheduler(
+        lambda dask_scheduler: any(dask_scheduler.is_rootish(dask_scheduler.tasks[key]) for key in keys)
+    )
 
 
 def test_a_lost_worker(frame, client, monkeypatch):

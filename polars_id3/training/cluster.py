@@ -6,6 +6,7 @@ rebuild what a lost worker held by running the same steps again.
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -41,7 +42,12 @@ class ClusterHolder(Holder[T_co]):
         return merged
 
     def _submit(self, step: Callable[..., Any], *functions: _Opaque) -> list[Any]:
-        return [self.client.submit(step, held, *functions, pure=False) for held in self.partitions]
+        # Each step is a group of its own: Dask places a large group with few inputs away from its data.
+        group = f"{step.__name__}-{uuid.uuid4().hex}"
+        return [
+            self.client.submit(step, held, *functions, key=(group, index))
+            for index, held in enumerate(self.partitions)
+        ]
 
 
 class _Opaque:
