@@ -68,6 +68,8 @@ def on_a_tree(leaves, seed, folder):
     return fitted.n_leaves, {
         "fit": lambda: frame.id3.fit("y"),
         "fit with prune='pessimistic'": lambda: frame.id3.fit("y", prune="pessimistic"),
+        "fit with prune='cv'": lambda: frame.id3.fit("y", prune="cv"),
+        "fit with algorithm='auto'": lambda: frame.id3.fit("y", algorithm="auto"),
         "cross_validate": lambda: frame.id3.cross_validate("y"),
         "predict": lambda: frame.id3.predict(tree()),
         "predict_proba": lambda: frame.id3.predict_proba(tree()),
