@@ -46,6 +46,7 @@ def test_runs(size, values):
     ends = vectors.run_ends(keys)
     assert vectors.run_lengths(ends).to_list() == list(map(len, runs))
     assert vectors.run_index(ends).to_list() == [index for index, run in enumerate(runs) for _ in run]
+    assert vectors.run_lasts(amounts, ends).to_list() == [run[-1] for run in runs for _ in run]
     assert vectors.run_sums(amounts, ends).to_list() == list(map(sum, runs))
     assert vectors.short_run_sums([amounts], ends)[0].to_list() == list(map(sum, runs))
 

@@ -22,7 +22,7 @@ from polars_id3.vectors import (
     previous,
     recast,
     run_ends,
-    run_index,
+    run_lasts,
     sorting_order,
 )
 
@@ -81,8 +81,7 @@ def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
     key = recast(found[contest], pl.Int64) * (32 * _GAIN_STEPS) + gain
     is_record = key > previous(key.cum_max(), -1)
     found, key = keep(found, is_record), key.filter(is_record)
-    ends = run_ends(found[contest])
-    return keep(found, key + int(TIE * _GAIN_STEPS + 2) >= key.filter(ends)[run_index(ends)])
+    return keep(found, key + int(TIE * _GAIN_STEPS + 2) >= run_lasts(key, run_ends(found[contest])))
 
 
 def candidates(

@@ -38,28 +38,25 @@ def passes(data: Dataset, features: list[int], first: int, nodes: int, rows: int
     """The blocks to count in each pass over the shards. A block's features are searched alike."""
     codings, labels = data.codings, data.n_labels
 
-    def entries(width: int) -> int:
-        return min(rows, nodes * width * labels)
-
     blocks: list[Block] = []
     size = 0
     for group, is_dense in _alike(data, features, nodes, rows):
         width = codings[group[0]].width
-        total = len(group) * entries(width)
+        total = len(group) * min(rows, nodes * width * labels)
         pieces = -(-total // min(_ENTRIES_A_BLOCK, data.budget.entries))
         if total > _ENTRIES_WORTH_A_THREAD:
             pieces += -pieces % pl.thread_pool_size()
         step = -(-len(group) // max(pieces, 1))
         for start in range(0, len(group), step):
             chosen = tuple(group[start : start + step])
-            added = len(chosen) * entries(width)
-            if blocks and size + added > data.budget.entries:
+            block = Block(
+                first, nodes, chosen, tuple(codings[f].width for f in chosen), width, labels, is_dense
+            )
+            if blocks and size + block.most_entries(rows) > data.budget.entries:
                 yield blocks
                 blocks, size = [], 0
-            blocks.append(
-                Block(first, nodes, chosen, tuple(codings[f].width for f in chosen), width, labels, is_dense)
-            )
-            size += added
+            blocks.append(block)
+            size += block.most_entries(rows)
     yield blocks
 
 

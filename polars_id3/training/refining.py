@@ -18,7 +18,7 @@ from polars_id3.training.holders import Holder
 from polars_id3.training.planning import runs_within
 from polars_id3.training.scope import Scope, cell_ends
 from polars_id3.training.shard import Shard
-from polars_id3.training.tables import ROWS, Block, amounts_of, count_sparsely, labels_of
+from polars_id3.training.tables import ROWS, Block, amounts_of, count_sparsely, labels_of, widened
 from polars_id3.training.thresholds import ThresholdSearch
 from polars_id3.vectors import (
     divide,
@@ -29,9 +29,9 @@ from polars_id3.vectors import (
     lookup,
     named,
     recast,
-    replaced,
     run_ends,
     run_index,
+    run_lasts,
     run_sums,
     spread,
 )
@@ -86,8 +86,7 @@ class Buckets:
         """Score again, with the opened cells' entries replaced by those of their values."""
         scope, block = self.scope, self.scope.block
         fine = _in_order(opened, fine, block.labels)
-        is_last = run_ends(fine["cell"])
-        is_inner = fine["cut"] != fine["cut"].filter(is_last)[run_index(is_last)]
+        is_inner = fine["cut"] != run_lasts(fine["cut"], run_ends(fine["cell"]))
         fine = scope.entries(
             fine.hstack(named(segment=(fine["cell"] // block.width).cast(pl.UInt32), is_inner=is_inner))
         )
@@ -97,10 +96,7 @@ class Buckets:
         )
         coarse = keep(coarse, find(opened, coarse["cell"]).is_null())
         merged = (
-            coarse.select(fine.columns)
-            .cast({ROWS: pl.Int64})
-            .merge_sorted(fine, "cell", maintain_order=True)
-            .rechunk()
+            widened(coarse.select(fine.columns)).merge_sorted(fine, "cell", maintain_order=True).rechunk()
         )
         bucket = divide(merged["cell"], block.width)[1].cast(pl.UInt32)
         code = (run_index(run_ends(merged["cell"]) | run_ends(merged["cut"])) + 1).set(bucket == 0, 0)
@@ -118,8 +114,7 @@ def _in_order(opened: pl.Series, fine: pl.DataFrame, labels: int) -> pl.DataFram
     key, *sums = count_sparsely(place * labels + fine["label"], pl.DataFrame() if is_plain else amounts)
     place, label = divide(key, labels)
     cell, rank = divide(place, len(cuts))
-    table = named(cell=opened[cell], cut=cuts[rank], label=recast(label, pl.UInt32)).hstack(sums)
-    return replaced(table, ROWS, recast(table[ROWS], pl.Int64))
+    return widened(named(cell=opened[cell], cut=cuts[rank], label=recast(label, pl.UInt32)).hstack(sums))
 
 
 def with_edge_cuts(data: Dataset, block: Block, entries: pl.DataFrame) -> pl.DataFrame:

@@ -33,7 +33,7 @@ from polars_id3.vectors import (
 
 FEW_CLASSES = 4
 """Up to this many, each class has a column of running sums; above it, the work is by entry."""
-FIXED_POINT = float(1 << 57)
+_FIXED_POINT = float(1 << 57)
 _WEIGHT_STEPS = float(1 << 52)
 
 
@@ -222,11 +222,7 @@ def cell_ends(entries: pl.DataFrame) -> pl.Series:
 
 def sum_runs(values: pl.Series, ends: pl.Series) -> pl.Series:
     """The sum of each run of small floats, by way of whole numbers."""
-    return run_sums(to_fixed_point(values), ends) / FIXED_POINT
-
-
-def to_fixed_point(values: pl.Series) -> pl.Series:
-    return recast(values * FIXED_POINT, pl.Int64)
+    return run_sums(recast(values * _FIXED_POINT, pl.Int64), ends) / _FIXED_POINT
 
 
 def split_information(*shares: pl.Series) -> pl.Series:

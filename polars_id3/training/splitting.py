@@ -26,7 +26,7 @@ from polars_id3.training.shard import Shard
 from polars_id3.training.subsets import subset_candidates
 from polars_id3.training.tables import ROWS, Block
 from polars_id3.training.thresholds import ThresholdSearch
-from polars_id3.vectors import divide, gather, named, positions, previous, run_ends, run_index, stack
+from polars_id3.vectors import divide, gather, named, positions, previous, run_ends, run_lasts, stack
 
 C45_SLACK = 1e-6
 _C45_BELOW_AVERAGE = 1e-3
@@ -95,7 +95,7 @@ class Splitter:
             found, rows = [NO_CANDIDATES], int(nodes[ROWS].sum())
             for blocks in passes(self.data, self.features, first, count, rows):
                 tables = self.counter.count(shards, blocks)
-                entries = sum(min(rows, block.keys_a_feature) * len(block.features) for block in blocks)
+                entries = sum(block.most_entries(rows) for block in blocks)
                 jobs = list(zip(blocks, tables, strict=True))
                 scored = parallel_map(
                     partial(self._score, nodes, bar), jobs, worthwhile=entries > _WORTH_THREADS
@@ -148,7 +148,7 @@ def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.Da
     ranked = named(contest=found[contest], score=found[score], at=positions(len(found)))
     contests, scores, at = ranked.sort("contest", "score", multithreaded=False)
     ends = run_ends(contests)
-    near = at.filter(scores >= scores.filter(ends)[run_index(ends)] - TIE)
+    near = at.filter(scores >= run_lasts(scores, ends) - TIE)
     if len(near) > ends.sum():
         precedence = (contest, "feature", "cut", "null_with")
         tied = named(at=near, **{name: found[name][near] for name in precedence})

@@ -16,6 +16,7 @@ from polars_id3.training.tables import ROWS, Block
 from polars_id3.vectors import (
     chain,
     divide,
+    find,
     keep,
     named,
     number,
@@ -108,11 +109,7 @@ class Subtractor:
         """`node`, `sibling` and `parent`, as positions, where two nodes hold all of their parent's rows."""
         above, rows, ends = self._frontier, frontier[ROWS], run_ends(frontier["parent_id"])
         second = positions(len(frontier)).filter(ends & ~previous(ends, True))
-        first, start = second - 1, above["node_id"][0]
-        position = spread(
-            above["node_id"] - start, positions(len(above)), above["node_id"][-1] - start + 1, 0
-        )
-        parent = position[frontier["parent_id"][second] - start]
+        first, parent = second - 1, find(above["node_id"], frontier["parent_id"][second])
         is_larger = rows[second] > rows[first]
         pairs = named(
             node=second.zip_with(is_larger, first), sibling=first.zip_with(is_larger, second), parent=parent

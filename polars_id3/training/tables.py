@@ -65,6 +65,9 @@ class Block:
     def segments(self) -> int:
         return self.nodes * len(self.features)
 
+    def most_entries(self, rows: int) -> int:
+        return min(rows, self.keys_a_feature) * len(self.features)
+
     def unpack(self, table: pl.DataFrame) -> pl.DataFrame:
         """A sparse table with `segment`, `code` and `label` in place of its key."""
         key, *amounts = sparse(table).get_columns()
@@ -144,9 +147,13 @@ def sparse(table: pl.DataFrame) -> pl.DataFrame:
     return frame_of([each.filter(is_seen) for each in (positions(len(table)).alias(KEY), *table)])
 
 
-def add_tables(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def widened(table: pl.DataFrame) -> pl.DataFrame:
     """One shard's `rows` fit in 32 bits, but the sums of several may not."""
-    tables = [replaced(table, ROWS, recast(table[ROWS], pl.Int64)) for table in tables]
+    return replaced(table, ROWS, recast(table[ROWS], pl.Int64))
+
+
+def add_tables(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    tables = [widened(table) for table in tables]
     if KEY not in tables[0]:
         return sum(tables[1:], tables[0])
     stacked = stack(tables)

@@ -1,7 +1,7 @@
 """Operations on whole columns that the grower and the predictor share."""
 
 from polars_id3.vectors.frames import frame_of, gather, keep, named, replaced, stack
-from polars_id3.vectors.runs import run_ends, run_index, run_lengths, run_sums, short_run_sums
+from polars_id3.vectors.runs import run_ends, run_index, run_lasts, run_lengths, run_sums, short_run_sums
 from polars_id3.vectors.series import (
     chain,
     divide,
@@ -50,6 +50,7 @@ __all__ = [
     "replaced",
     "run_ends",
     "run_index",
+    "run_lasts",
     "run_lengths",
     "run_sums",
     "running_count",

@@ -27,6 +27,11 @@ def run_index(ends: pl.Series) -> pl.Series:
     return running_count(previous(ends, False))
 
 
+def run_lasts(values: pl.Series, ends: pl.Series) -> pl.Series:
+    """For each row, the last value of its run."""
+    return values.filter(ends)[run_index(ends)]
+
+
 def run_lengths(ends: pl.Series) -> pl.Series:
     if ends.all():
         return filled(1, len(ends), pl.UInt32)
