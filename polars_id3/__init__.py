@@ -1,16 +1,10 @@
 """Decision trees that live inside Polars. Importing this package adds `.id3` to frames and expressions."""
 
 from polars_id3 import namespace as _namespace
-from polars_id3.api import (
-    cross_validate,
-    evaluate,
-    explain,
-    fit,
-    gains,
-    predict,
-    predict_proba,
-    scan_partitions,
-)
+from polars_id3.api.fitting import cross_validate, fit
+from polars_id3.api.partitions import scan_partitions
+from polars_id3.api.ranking import gains
+from polars_id3.api.scoring import evaluate, explain, predict, predict_proba
 from polars_id3.errors import ID3Error, ID3Warning
 from polars_id3.model.evaluation import ClassificationReport, RegressionReport
 from polars_id3.tree import Tree, load

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_id3 import api
+from polars_id3.api import fitting, ranking, scoring
 from polars_id3.measures import expressions
 
 
@@ -27,13 +27,13 @@ def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
 class FrameNamespace(_Namespace):
     """Decision trees on a DataFrame or a LazyFrame."""
 
-    fit = _forward(api.fit)
-    gains = _forward(api.gains)
-    predict = _forward(api.predict)
-    predict_proba = _forward(api.predict_proba)
-    explain = _forward(api.explain)
-    evaluate = _forward(api.evaluate)
-    cross_validate = _forward(api.cross_validate)
+    fit = _forward(fitting.fit)
+    gains = _forward(ranking.gains)
+    predict = _forward(scoring.predict)
+    predict_proba = _forward(scoring.predict_proba)
+    explain = _forward(scoring.explain)
+    evaluate = _forward(scoring.evaluate)
+    cross_validate = _forward(fitting.cross_validate)
 
 
 class ExprNamespace(_Namespace):

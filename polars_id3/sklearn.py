@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from polars_id3 import api
+from polars_id3.api import fitting
 from polars_id3.errors import ID3Error, check_number, require
 
 require("sklearn", "sklearn")
@@ -105,7 +105,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             if isinstance(self.class_weight, dict):  # "balanced" keeps the total as it is
                 weights = weights * compute_sample_weight(self.class_weight, y)
             options["min_samples_leaf"] = max(fraction * weights.sum(), self.min_samples_leaf or 0)
-        self.tree_ = api.fit(frame, target, **options)
+        self.tree_ = fitting.fit(frame, target, **options)
         return self
 
     def apply(self, X: Any) -> Any:

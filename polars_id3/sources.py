@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -11,6 +11,7 @@ import polars.selectors as cs
 from polars_id3.errors import FileError, ID3Error
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
 
 
 def check_frame(frame: object) -> None:

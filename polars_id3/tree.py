@@ -6,14 +6,13 @@ import copy
 import os
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from polars_id3.errors import check_number, plain
-from polars_id3.export import dot, mermaid, page, rules, sql, text
-from polars_id3.export.sketch import sketch
+from polars_id3.export import rules
+from polars_id3.export.views import TreeViews
 from polars_id3.model import format, pruning
 from polars_id3.model.evaluation import pruned_on
 from polars_id3.model.prediction import Predictor, Unseen
@@ -24,12 +23,8 @@ from polars_id3.sources import Frame
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_NODES_IN_A_DRAWING = 60
-_NODES_IN_A_PAGE = 3000
-_NODES_IN_A_NOTEBOOK = 500
 
-
-class Tree:
+class Tree(TreeViews):
     """A fitted decision tree: immutable, picklable, and equal to any other with the same nodes.
 
     Get one from `fit`, `load` or `Tree.from_arrow`.
@@ -45,8 +40,6 @@ class Tree:
     >>> Tree.from_arrow(tree.to_arrow()) == tree
     True
     """
-
-    _table: NodeTable
 
     def __init__(self, table: NodeTable) -> None:
         object.__setattr__(self, "_table", table)
@@ -84,10 +77,6 @@ class Tree:
     def settings(self) -> dict[str, Any]:
         """How the tree was grown and pruned, including what `"auto"` or `"cv"` chose."""
         return copy.deepcopy(self._table.notes.settings)
-
-    def importances(self) -> pl.DataFrame:
-        """Each `feature`'s share of all gain (`importance`) and its number of `splits`, best first."""
-        return rules.importances(self._table)
 
     @property
     def nodes(self) -> pl.DataFrame:
@@ -188,81 +177,6 @@ class Tree:
     def cost_complexity_path(self) -> pl.DataFrame:
         """The trees that `prune(ccp_alpha=...)` gives, largest first: `ccp_alpha`, `impurity`, `n_leaves`."""
         return pruning.cost_complexity_path(self._table.nodes)
-
-    def rules(self) -> pl.DataFrame:
-        """A row for each leaf: `rule`, `conditions`, `prediction`, `support`, `coverage`, `confidence`.
-
-        Examples
-        --------
-        >>> frame = pl.DataFrame({"age": [20, 40, 50], "y": ["a", "b", "a"]})
-        >>> frame.id3.fit(target="y").rules()["rule"].to_list()
-        ['age <= 30', '30 < age <= 45', 'age > 45']
-        """
-        return rules.rules(self._table)
-
-    def to_text(self, *, max_depth: int | None = None) -> str:
-        """The indented text that `print` shows, down to a depth."""
-        check_number("max_depth", max_depth, 0, whole=True)
-        return text.to_text(self._table, max_depth)
-
-    def to_dict(self) -> Any:
-        """The textbook's `{feature: {value: subtree or class}}`. A single leaf gives just its class."""
-        return text.to_dict(self._table)
-
-    def to_sql(self, dialect: str = "duckdb") -> str:
-        """One SQL expression that gives the prediction, or an error if the dialect can't express it.
-
-        Parameters
-        ----------
-        dialect
-            `"duckdb"`, `"sqlite"`, `"postgres"`, `"spark"`, `"bigquery"` or `"snowflake"`.
-
-        Examples
-        --------
-        >>> frame = pl.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
-        >>> print(frame.id3.fit(target="play").to_sql())
-        CASE
-          WHEN "sky" = 'rain' THEN 'no'
-          WHEN "sky" = 'sun' THEN 'yes'
-          ELSE 'yes'
-        END
-        """
-        return sql.to_sql(self._table, dialect)
-
-    def to_dot(self, *, max_depth: int | None = None, max_branches: int | None = 12) -> str:
-        """The tree for Graphviz. What is cut off is marked.
-
-        Parameters
-        ----------
-        max_depth
-            The deepest level to show. By default, as many as can be read.
-        max_branches
-            The most branches to show under a node, the heaviest first; None for all.
-        """
-        return dot.to_dot(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING))
-
-    def to_mermaid(self, *, max_depth: int | None = None, max_branches: int | None = 12) -> str:
-        """The tree as a Mermaid flowchart, cut as by `to_dot`."""
-        return mermaid.to_mermaid(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING))
-
-    def to_html(self, *, max_depth: int | None = None, max_branches: int | None = 50) -> str:
-        """One self-contained page with collapsible branches, cut as by `to_dot`."""
-        return page.to_html(sketch(self._table, max_depth, max_branches, _NODES_IN_A_PAGE))
-
-    def plot(
-        self, path: str | os.PathLike[str], *, max_depth: int | None = None, max_branches: int | None = 12
-    ) -> Path:
-        """Draw the tree to an `.svg`, `.png` or `.pdf` file through Graphviz, cut as by `to_dot`."""
-        return dot.plot(sketch(self._table, max_depth, max_branches, _NODES_IN_A_DRAWING), path)
-
-    def _repr_html_(self) -> str:
-        return page.to_fragment(sketch(self._table, None, 20, _NODES_IN_A_NOTEBOOK))
-
-    def __str__(self) -> str:
-        return self.to_text()
-
-    def __repr__(self) -> str:
-        return f"<{text.summary(self._table)}>"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):

@@ -1,7 +1,9 @@
 import pytest
 
 import polars_id3  # noqa: F401  (registers .id3)
-from polars_id3.training import dataset, storage, survey
+from polars_id3.training.encoding import dataset
+from polars_id3.training.encoding import dictionaries as survey
+from polars_id3.training.storage import store as storage
 
 
 @pytest.fixture

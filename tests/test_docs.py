@@ -14,7 +14,7 @@ import pytest
 
 import polars_id3 as id3
 from polars_id3.namespace import ExprNamespace, FrameNamespace
-from polars_id3.training.options import FitOptions
+from polars_id3.training.spec.options import FitOptions
 from tests.tables import textbook
 
 ROOT = Path(__file__).parents[1]

@@ -6,7 +6,7 @@ import math
 import polars as pl
 import pytest
 
-from polars_id3.training.grid import Grid
+from polars_id3.training.encoding.grid import Grid
 from tests import naive
 from tests.tables import PRESETS, assert_same_tree, predictions, random_table
 
@@ -99,8 +99,8 @@ def test_buckets_and_bundles_give_the_tree_of_ranks(classes, monkeypatch):
     frame = random_table(1, 40_000, nominal=4, ordered=3, classes=classes, nulls=0.05)
     options = {"algorithm": "cart", "task": "classification" if classes else "regression"}
     bucketed = frame.id3.fit("y", max_depth=3, **options)
-    monkeypatch.setattr("polars_id3.training.dataset._ROWS_A_NODE_TO_RANK", len(frame))
-    monkeypatch.setattr("polars_id3.training.counting._FEWEST_ROWS_TO_BUNDLE", len(frame) + 1)
+    monkeypatch.setattr("polars_id3.training.encoding.dataset._ROWS_A_NODE_TO_RANK", len(frame))
+    monkeypatch.setattr("polars_id3.training.counting.packed_keys._FEWEST_ROWS_TO_BUNDLE", len(frame) + 1)
     assert_same_tree(frame.id3.fit("y", max_depth=3, **options), bucketed)
     root = bucketed.nodes.row(0, named=True)
     criterion = "gini" if classes else "variance"
@@ -223,5 +223,5 @@ def test_subtracting_siblings_changes_nothing(algorithm, monkeypatch):
     frame = random_table(12, 6000, nominal=3, ordered=4, classes=2).drop("x0", "x2")
     frame = frame.with_columns(n2=pl.when(pl.col("x3") != 0).then("n2"))
     expected = frame.id3.fit("y", algorithm=algorithm, prune=None)
-    monkeypatch.setattr("polars_id3.training.subtracting._FEWEST_ROWS", 0)
+    monkeypatch.setattr("polars_id3.training.counting.subtraction._FEWEST_ROWS", 0)
     assert frame.id3.fit("y", algorithm=algorithm, prune=None) == expected

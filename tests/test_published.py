@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from polars_id3.training.pessimistic import estimated_errors
+from polars_id3.training.pruning.pessimistic import estimated_errors
 from tests.tables import (
     PRESETS,
     REFERENCE,

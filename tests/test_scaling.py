@@ -16,9 +16,10 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import polars_id3 as id3
-from polars_id3.training import progress, storage
-from polars_id3.training.cluster import ClusterHolder
-from polars_id3.training.holders import LocalHolder
+from polars_id3.training.growth import progress
+from polars_id3.training.storage import store as storage
+from polars_id3.training.storage.cluster import ClusterHolder
+from polars_id3.training.storage.holders import LocalHolder
 from tests.tables import PRESETS, assert_same_tree, predictions, random_table
 
 
@@ -115,7 +116,7 @@ def test_spilled_gains_and_identifiers(frame, small_limits):
 
 def test_count_tables_stay_within_the_budget(small_limits, monkeypatch):
     small_limits()
-    from polars_id3.training.scope import Scope
+    from polars_id3.training.splitting.segments import Scope
 
     sizes, original = [], Scope.entries
     monkeypatch.setattr(

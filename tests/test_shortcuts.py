@@ -4,28 +4,30 @@ import polars as pl
 import pytest
 
 import polars_id3 as id3
-from polars_id3.training import grouping, presorting, subtracting
+from polars_id3.training.counting import presorted as presorting
+from polars_id3.training.counting import subtraction as subtracting
+from polars_id3.training.counting import value_lists as grouping
 from tests.tables import PRESETS, assert_same_tree, random_table
 
 THRESHOLDS = {
     "threads._WORTH_THREADS": 600,
-    "training.candidates._FEW_CANDIDATES": 0,
-    "training.candidates._GLANCE": 2,
-    "training.coding._WORTH_A_GRID": 0,
-    "training.grouping._FEATURES_AT_ONCE": 2,
-    "training.grouping._FEWEST_CELLS": 0,
-    "training.planning.FEWEST_DENSE_ROWS": 0,
-    "training.planning._CELLS_WORTH_A_BLOCK": 0,
-    "training.planning._ENTRIES_A_BLOCK": 2500,
-    "training.presorting._FEWEST_ROWS": 0,
-    "training.presorting._FEWEST_VALUES": 0,
-    "training.presorting._ROWS_A_NODE_TO_START": 0,
-    "training.reading._MOST_BATCH_ROWS": 300,
-    "training.shard._ROWS_TO_GATHER_APART": 0,
-    "training.subtracting._FEWEST_ROWS": 0,
-    "training.subtracting._ROWS_A_DERIVED_KEY": 0,
-    "training.subtracting._ROWS_A_RECALLED_KEY": 0,
-    "training.wordlists._WORTH_LOOKING_UP": 0,
+    "training.splitting.candidates._FEW_CANDIDATES": 0,
+    "training.splitting.candidates._GLANCE": 2,
+    "training.encoding.coding._WORTH_A_GRID": 0,
+    "training.counting.value_lists._FEATURES_AT_ONCE": 2,
+    "training.counting.value_lists._FEWEST_CELLS": 0,
+    "training.counting.blocks.FEWEST_DENSE_ROWS": 0,
+    "training.counting.blocks._CELLS_WORTH_A_BLOCK": 0,
+    "training.counting.blocks._ENTRIES_A_BLOCK": 2500,
+    "training.counting.presorted._FEWEST_ROWS": 0,
+    "training.counting.presorted._FEWEST_VALUES": 0,
+    "training.counting.presorted._ROWS_A_NODE_TO_START": 0,
+    "training.encoding.reading._MOST_BATCH_ROWS": 300,
+    "training.encoding.shard._ROWS_TO_GATHER_APART": 0,
+    "training.counting.subtraction._FEWEST_ROWS": 0,
+    "training.counting.subtraction._ROWS_A_DERIVED_KEY": 0,
+    "training.counting.subtraction._ROWS_A_RECALLED_KEY": 0,
+    "training.encoding.wordlists._WORTH_LOOKING_UP": 0,
     "vectors.series._WORTH_A_QUERY": 0,
     "vectors.sorting._DIRECT_LOOKUP_KEYS": 0,
     "vectors.sorting._WORTH_A_RADIX_PASS": 0,

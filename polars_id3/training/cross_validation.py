@@ -14,10 +14,10 @@ from polars_id3.model.evaluation import evaluate, labelled
 from polars_id3.model.prediction import Predictor
 from polars_id3.sources import Frame, batches, schema_of
 from polars_id3.training.fitting import fit_table
-from polars_id3.training.holders import local_store
-from polars_id3.training.options import checked
-from polars_id3.training.schema import Roles, assign_roles
-from polars_id3.training.storage import Store
+from polars_id3.training.spec.options import checked
+from polars_id3.training.spec.roles import Roles, assign_roles
+from polars_id3.training.storage.holders import local_store
+from polars_id3.training.storage.store import Store
 
 MAX_FOLDS = 1000
 

@@ -14,15 +14,15 @@ from polars_id3.model.header import Notes
 from polars_id3.model.pruning import by_cost_complexity
 from polars_id3.model.table import NodeTable
 from polars_id3.sources import Frame, schema_of
-from polars_id3.training.dataset import Dataset, open_dataset
-from polars_id3.training.finishing import node_table, place_thresholds
-from polars_id3.training.folds import deal_folds
-from polars_id3.training.growing import grow
-from polars_id3.training.options import Settings, checked, settings_for
-from polars_id3.training.pessimistic import collapse, prune_pessimistically
-from polars_id3.training.progress import Progress
-from polars_id3.training.schema import as_partitions, assign_roles
-from polars_id3.training.selecting import CONFIDENCES, best_trial, try_prunings
+from polars_id3.training.encoding.dataset import Dataset, open_dataset
+from polars_id3.training.encoding.folds import deal_folds
+from polars_id3.training.growth.finishing import node_table, place_thresholds
+from polars_id3.training.growth.grower import grow
+from polars_id3.training.growth.progress import Progress
+from polars_id3.training.pruning.pessimistic import collapse, prune_pessimistically
+from polars_id3.training.pruning.selecting import CONFIDENCES, best_trial, try_prunings
+from polars_id3.training.spec.options import Settings, checked, settings_for
+from polars_id3.training.spec.roles import as_partitions, assign_roles
 
 # The ways of growing that "auto" tries: a preset, and what to change in it.
 _AUTO_GROWERS: tuple[tuple[str, dict[str, str]], ...] = (

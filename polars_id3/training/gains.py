@@ -13,12 +13,12 @@ from polars_id3.errors import ID3Error
 from polars_id3.measures.expressions import bits_per_unit, ratio
 from polars_id3.measures.impurity import without_noise
 from polars_id3.sources import Frame
-from polars_id3.training.dataset import open_dataset
-from polars_id3.training.descent import Descent
-from polars_id3.training.options import checked, settings_for
-from polars_id3.training.schema import Roles, assign_roles, no_usable_feature
-from polars_id3.training.scope import Limits
-from polars_id3.training.splitting import NO_CANDIDATES, Splitter
+from polars_id3.training.encoding.dataset import open_dataset
+from polars_id3.training.routing.descent import Descent
+from polars_id3.training.spec.options import checked, settings_for
+from polars_id3.training.spec.roles import Roles, assign_roles, no_usable_feature
+from polars_id3.training.splitting.search import NO_CANDIDATES, Splitter
+from polars_id3.training.splitting.segments import Limits
 from polars_id3.vectors import filled, positions
 
 _FIGURES = ("entropy", "conditional_entropy", "gain", "gain_ratio", "threshold")

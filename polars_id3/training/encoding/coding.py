@@ -1,0 +1,160 @@
+"""How one feature's values become small integer codes, and how codes become thresholds again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import polars as pl
+
+from polars_id3.dtypes import sortable
+from polars_id3.model.header import Feature
+from polars_id3.training.encoding.grid import Grid
+from polars_id3.vectors import chain, filled, only_where, run_ends
+
+_WORTH_A_GRID = 1 << 15
+_FEW_WORDS = 200
+_LEAST_KEY = -(1 << 63)
+
+
+class Search(Enum):
+    """Where a feature may be split."""
+
+    NOMINAL = auto()
+    """A code for each value."""
+    RANKED = auto()
+    """A code for each value, in order: cuts between codes are exact."""
+    BUCKETED = auto()
+    """A code for each bucket; promising buckets are opened to find the exact cut."""
+    BINNED = auto()
+    """A code for each bucket, and cuts only at their edges."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Code 0 is null. Code i is `values[i - 1]`, or the bucket that ends there.
+
+    A cut is an Int64: the last code on its left or, for a bucketed feature, the `order_key`
+    of the last value on its left. A null cut has no value on its left, and only sets the nulls apart.
+    """
+
+    feature: Feature
+    column: str
+    search: Search
+    values: pl.Series
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
+
+    @cached_property
+    def edge_keys(self) -> pl.Series:
+        """The cut at the end of each bucket."""
+        first, last = filled(_LEAST_KEY, 1, pl.Int64), filled(-_LEAST_KEY - 1, 1, pl.Int64)
+        return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
+
+    def encode(self, values: pl.Series) -> pl.Series:
+        return self.encoder(len(values))(values)
+
+    def encoder(self, rows: int) -> Callable[[pl.Series], pl.Series]:
+        """A function that is to encode so many values, in any number of calls."""
+        if self.values.dtype == pl.String and len(self.values) <= _FEW_WORDS:
+            code_of = {word: code for code, word in enumerate([None, *self.values.to_list()])}
+            return lambda words: pl.Series([code_of[word] for word in words.to_list()], dtype=pl.UInt32)
+        edges = sortable(self.values)
+        grid = Grid.over(edges) if rows >= max(_WORTH_A_GRID, len(edges) // 4) else None
+
+        def encode(values: pl.Series) -> pl.Series:
+            keys = sortable(values)
+            codes = (edges.search_sorted(keys, side="left") if grid is None else grid.below(keys)) + 1
+            return only_where(values.is_not_null(), codes) if values.has_nulls() else codes
+
+        return encode
+
+    def decode(self, codes: pl.Series) -> pl.Series:
+        """Each code's value. A bucket's is its edge, or for the last the greatest value there is."""
+        table = chain([filled(None, 1, self.values.dtype), self.values]).alias(self.values.name)
+        if self.search is Search.BINNED:
+            table = table.append(_greatest(self.values.dtype))
+        return table[codes]
+
+    def value_at(self, cuts: pl.Series) -> pl.Series:
+        return (
+            from_order_key(cuts, self.values.dtype) if self.search is Search.BUCKETED else self.decode(cuts)
+        )
+
+    def cut_at(self, thresholds: pl.Series) -> pl.Series:
+        """The cuts that divide all training values as these thresholds do."""
+        if self.search is Search.BUCKETED:
+            return order_key(thresholds)
+        return sortable(self.values).search_sorted(sortable(thresholds), side="right").cast(pl.Int64)
+
+    def threshold_between(self, low: pl.Series, high: pl.Series) -> pl.Series:
+        """The threshold that parts two neighbouring cuts' values."""
+        if self.search is Search.BINNED:
+            return self.decode(low)
+        return midpoint(self.value_at(low), self.value_at(high))
+
+
+def _greatest(dtype: pl.DataType) -> pl.Series:
+    if isinstance(dtype, pl.Decimal):
+        return from_physical(pl.Series(["9" * (dtype.precision or 38)]), dtype)
+    if dtype == pl.Time:
+        return pl.Series([86_400 * 10**9 - 1]).cast(dtype)
+    return pl.Series([0]).cast(dtype).to_physical().upper_bound().cast(dtype)
+
+
+def ascending_distinct(values: pl.Series) -> pl.Series:
+    if values.dtype.is_float():
+        # Keys sort twice as fast as floats, and the two zeros share one.
+        return from_order_key(ascending_distinct(order_key(values)), values.dtype).alias(values.name)
+    distinct = (values.drop_nulls() if values.has_nulls() else values).sort(multithreaded=False)
+    return distinct.filter(run_ends(distinct))
+
+
+def order_key(values: pl.Series) -> pl.Series:
+    """Int64 keys in the values' order, so that features of any dtype can share a column."""
+    physical = values.to_physical()
+    if physical.dtype.is_float():
+        return _mirror_negatives(physical.cast(pl.Float64).reinterpret(dtype=pl.Int64))
+    if physical.dtype == pl.UInt64:
+        return physical.reinterpret(dtype=pl.Int64) ^ _LEAST_KEY
+    return physical.cast(pl.Int64)
+
+
+def from_order_key(keys: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype.is_float():
+        return _mirror_negatives(keys).reinterpret(dtype=pl.Float64).cast(dtype)
+    return (
+        (keys ^ _LEAST_KEY).reinterpret(dtype=pl.UInt64) if dtype == pl.UInt64 else from_physical(keys, dtype)
+    )
+
+
+def _mirror_negatives(bits: pl.Series) -> pl.Series:
+    """Turn a float's sign and magnitude into two's complement, or back."""
+    return (_LEAST_KEY - bits).zip_with(bits < 0, bits)
+
+
+def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if not isinstance(dtype, pl.Decimal):
+        return physical.cast(dtype)
+    return (physical.cast(pl.String) + f"e-{dtype.scale}").cast(dtype)
+
+
+def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
+    """A value t with low <= t < high, halfway between them where the dtype can hold that."""
+    pair, a, b = (
+        pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()}),
+        pl.col("low"),
+        pl.col("high"),
+    )
+    if not low.dtype.is_float():
+        halfway = pair.select(a // 2 + b // 2 + (a % 2 + b % 2) // 2).to_series()
+        return from_physical(halfway, low.dtype)
+    exact = a.cast(pl.Float64) / 2 + b.cast(pl.Float64) / 2
+    # 0.3815 reads better than 0.38150000000000006, and parts the same values.
+    choices = [exact.round_sig_figs(15).cast(low.dtype), exact.cast(low.dtype)]
+    usable = [pl.when((a <= choice) & (choice < b)).then(choice) for choice in choices]
+    return pair.select(pl.coalesce(*usable, a)).to_series()

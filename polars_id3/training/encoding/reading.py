@@ -1,0 +1,150 @@
+"""The one pass over the source: labelled rows, in chunks that each fit the budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import polars as pl
+
+from polars_id3 import dtypes
+from polars_id3.errors import ID3Error
+from polars_id3.sources import Frame, batches, checked_weights
+from polars_id3.training.encoding.wordlists import WordLists
+from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.storage.store import Store
+from polars_id3.vectors import number
+
+_MOST_BATCH_ROWS = 1 << 17
+_SLICE_ROWS = 1 << 18
+_FEW_INTEGERS = 16
+_MOST_CHUNK_CELLS = 1 << 28
+_WORKING_BYTES_A_ROW = 48
+_BYTES_A_WORD = 64
+_LARGEST_TARGET = 1e140  # sums of squares must stay finite
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows as they were read, except that text is held as positions in the chunk's own word lists."""
+
+    rows: pl.DataFrame
+    words: dict[str, pl.DataFrame]
+    unlabelled: int
+    position: int
+    """Orders the chunks of all partitions."""
+    store: Store
+
+    def __sizeof__(self) -> int:
+        return int(self.rows.estimated_size())
+
+    def values(self, name: str) -> pl.Series:
+        """A column that is not text, with NaN as null."""
+        return dtypes.nan_as_null(self.rows[name])
+
+    def slices(self, name: str) -> list[pl.Series]:
+        """A column in pieces that fit the cache."""
+        values = self.rows[name]
+        return [values.slice(start, _SLICE_ROWS) for start in range(0, len(values), _SLICE_ROWS)]
+
+    def distinct(self, name: str) -> pl.Series:
+        if name in self.words:
+            return self.words[name].to_series()
+        values = self.values(name).drop_nulls()
+        if values.dtype.is_integer() and len(values) > _MOST_BATCH_ROWS:
+            span = range(cast(int, values.min()), cast(int, values.max()) + 1)
+            if span.stop - span.start <= _FEW_INTEGERS:  # comparing is far faster than hashing
+                return pl.Series(name, [each for each in span if (values == each).any()], dtype=values.dtype)
+        return values.unique()
+
+
+def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Iterator[Chunk]:
+    """At least one chunk, even of an empty frame."""
+    names = list(roles.columns.values())
+    row_bytes = 8 * len(names) + _WORKING_BYTES_A_ROW
+    batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, _MOST_BATCH_ROWS))
+    schema = frame.collect_schema()
+    read_as = _reader(schema, roles)
+    empty = read_as(pl.DataFrame(schema={name: schema[name] for name in names}))
+    position = partition << 32
+    new_builder = partial(_ChunkBuilder, empty, isinstance(frame, pl.DataFrame))
+    builder = new_builder()
+    for batch in batches(frame, names, batch_rows, partition):
+        if builder.is_full(store.budget.shard_bytes):
+            yield builder.finish(position, store)
+            builder, position = new_builder(), position + 1
+        builder.add(*_labelled(read_as(batch), roles))
+    yield builder.finish(position, store)
+
+
+def _reader(schema: pl.Schema, roles: Roles) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """A function that gives a batch its internal names and dtypes."""
+    quantities = (WEIGHT, TARGET) if roles.is_regression else (WEIGHT,)
+    casts = []
+    for inner, name in roles.columns.items():
+        dtype = pl.Float64() if inner in quantities else dtypes.value_dtype(schema[name])
+        if dtype != schema[name]:
+            casts.append(pl.col(inner).cast(dtype))
+
+    inner_names = {name: inner for inner, name in roles.columns.items()}
+
+    def read(batch: pl.DataFrame) -> pl.DataFrame:
+        # Taking the Series out of the frame would expand parquet's dictionary encoding of text.
+        renamed = batch.rename(inner_names)
+        return renamed.with_columns(casts) if casts else renamed
+
+    return read
+
+
+def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
+    """The rows that have a target and a weight above zero, and how many had no target."""
+    has_target = dtypes.nan_as_null(batch[TARGET]).is_not_null()
+    labelled = batch if has_target.all() else batch.filter(has_target)
+    unlabelled = len(batch) - len(labelled)
+    if roles.weight is not None:
+        labelled = labelled.filter(checked_weights(labelled[WEIGHT], roles.weight) > 0)
+    _check_target(labelled[TARGET], roles)
+    return labelled, unlabelled
+
+
+def _check_target(target: pl.Series, roles: Roles) -> None:
+    if roles.is_regression:
+        if (largest := number(target.abs().max())) > _LARGEST_TARGET:
+            raise ID3Error(
+                f"target {roles.target!r} holds {largest}; its size must be below {_LARGEST_TARGET}"
+            )
+    elif target.dtype.is_float() or target.dtype.is_decimal():
+        numbers = target.cast(pl.Float64)
+        if len(fractions := target.filter(numbers != numbers.floor())):
+            raise ID3Error(
+                f"target {roles.target!r} holds fractions such as {fractions[0]}; "
+                "pass task='regression' to predict a number, or cast it to String to make them classes"
+            )
+
+
+class _ChunkBuilder:
+    def __init__(self, empty: pl.DataFrame, is_loaded: bool) -> None:
+        text = [name for name, dtype in empty.schema.items() if dtype == pl.String]
+        self._empty, self._words = empty, WordLists(text, is_loaded=is_loaded)
+        self._batches: list[pl.DataFrame] = []
+        self._rows = self._bytes = self._unlabelled = 0
+
+    def add(self, batch: pl.DataFrame, unlabelled: int) -> None:
+        if len(batch):
+            self._batches.append(self._words.coded(batch) if self._words.lists else batch)
+            self._bytes += int(self._batches[-1].estimated_size()) + _WORKING_BYTES_A_ROW * len(batch)
+        self._rows += len(batch)
+        self._unlabelled += unlabelled
+
+    def is_full(self, most_bytes: int) -> bool:
+        size = self._bytes + _BYTES_A_WORD * sum(self._words.lengths.values())
+        return size >= most_bytes or self._rows * self._empty.width >= _MOST_CHUNK_CELLS
+
+    def finish(self, position: int, store: Store) -> Chunk:
+        rows = pl.concat(self._batches or [self._words.coded(self._empty)], how="vertical_relaxed")
+        words = {
+            name: store.keep(each.to_series().to_frame(name)) for name, each in self._words.lists.items()
+        }
+        return Chunk(store.keep(rows), words, self._unlabelled, position, store)

@@ -1,0 +1,1 @@
+"""The prunings that need the rows."""

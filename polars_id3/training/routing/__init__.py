@@ -1,0 +1,1 @@
+"""From splits to rows in their children."""

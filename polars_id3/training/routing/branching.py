@@ -1,0 +1,65 @@
+"""Which child each branch of a split leads to, and how nulls are shared among children."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.vectors import indicator, only_where, positions, previous, recast, run_ends, spread
+
+_AFTER_ALL_CODES = (1 << 32) - 1
+
+
+def children_of(split: pl.Series, branch: pl.Series, splits: pl.DataFrame, missing: str) -> pl.Series:
+    """The child of each branch that rows took; null for nulls that go down every branch.
+
+    Children come in the order of their lowest known branch, and a child of nulls alone comes last.
+    """
+    is_null, has_members = branch == 0, splits["members"].count() > 0
+    if not (has_members or is_null.any()):
+        return positions(len(branch))
+    place = only_where(~is_null, branch, _AFTER_ALL_CODES)
+    if has_members:
+        place = _subset_places(split, branch, place, splits["members"], missing)
+    if splits["null_with"].count():
+        joins = splits["null_with"][split]
+        place = joins.zip_with(is_null & joins.is_not_null(), place)
+    key = _pair(split, place)
+    return (key.set(is_null, None) if missing == "fractional" else key).rank("dense") - 1
+
+
+def _pair(split: pl.Series, code: pl.Series) -> pl.Series:
+    return recast(split, pl.UInt64) * (1 << 32) + code
+
+
+def _subset_places(
+    split: pl.Series, branch: pl.Series, place: pl.Series, members: pl.Series, missing: str
+) -> pl.Series:
+    """Place 0 for the group that has a split's lowest known branch, and 1 for the other."""
+    listed = members.to_frame("branch").with_row_index("split").explode("branch").drop_nulls()
+    is_member = _pair(split, branch).is_in(_pair(listed["split"], listed["branch"]).implode())
+    is_known, starts = branch != 0, previous(run_ends(split), True)
+    is_lowest = is_known & (starts | ~previous(is_known, True))
+    lowest_is_member = spread(split.filter(is_lowest), is_member.filter(is_lowest), len(members), False)
+    is_grouped = members.is_not_null()[split] & (is_known | (missing == "learned"))
+    return indicator(is_member != lowest_is_member[split], place.dtype).zip_with(is_grouped, place)
+
+
+def share_out(
+    known: pl.DataFrame, nulls: pl.DataFrame, split_of_child: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give each child a part of its parent's nulls, in proportion to its known weight.
+
+    Returns the children's whole tally, and the `share` of each `branch` of nulls for each `child`.
+    """
+    weight = pl.col(WEIGHT)
+    weights = known.group_by("child").agg(weight.sum()).sort("child").with_columns(split=split_of_child)
+    shares = weights.select("child", "split", share=weight / weight.sum().over("split"))
+    parts = (
+        nulls.drop("child")
+        .join(shares, on="split")
+        .with_columns(pl.col(f"^({WEIGHT}|squares)$") * pl.col("share"))
+    )
+    return pl.concat([known, parts.select(known.columns)]), parts.select("branch", "child", "share").unique(
+        "child"
+    )

@@ -1,0 +1,166 @@
+"""Which column plays which part in a fit, decided from the schema before any row is read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from polars_id3 import dtypes
+from polars_id3.errors import ID3Error, suggest
+from polars_id3.model.header import Feature
+from polars_id3.sources import Frame, schema_of
+from polars_id3.training.spec.options import Columns
+
+TARGET, WEIGHT = "target", "weight"
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    target_dtype: pl.DataType
+    is_regression: bool
+    weight: str | None
+    features: tuple[Feature, ...]
+    named: frozenset[str]
+    """Columns that the user asked for by name, and which are therefore never left out."""
+    declared_nominal: frozenset[str]
+    skipped: dict[str, str]
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The columns to read: from an internal name, which no user's can clash with, to the user's."""
+        names = {str(index): feature.name for index, feature in enumerate(self.features)}
+        return names | {TARGET: self.target} | ({} if self.weight is None else {WEIGHT: self.weight})
+
+
+def as_partitions(source: Frame | Sequence[Frame]) -> list[Frame]:
+    partitions = list(source) if isinstance(source, list | tuple) else [source]
+    if not partitions:
+        raise ID3Error("there are no rows to fit: the list of partitions is empty")
+    return partitions  # type: ignore[return-value]
+
+
+def assign_roles(
+    partitions: Sequence[Frame], target: str, options: Mapping[str, Any], groups: Sequence[str] = ()
+) -> Roles:
+    """Check the named columns and choose the features. `groups` become the first, nominal, features."""
+    if not isinstance(target, str):
+        raise ID3Error(f"target must be the name of a column, not {type(target).__name__}")
+    schemas = [schema_of(partition, index) for index, partition in enumerate(partitions)]
+    schema = schemas[0]
+    weight = options.get("weight")
+    is_regression = options.get("task") == "regression"
+    problems: list[str] = []
+
+    def select(option: str, chosen: Columns | None) -> tuple[set[str], set[str]]:
+        named, matched = _select(schema, option, chosen)
+        problems.extend(
+            f"{option} {name!r} is not a column{suggest(name, schema)}"
+            for name in named
+            if name not in schema
+        )
+        return set(named) & set(schema), matched
+
+    select("target", target), select("weight", weight), select("by", groups)
+    named, matched = select("features", options.get("features"))
+    excluded = set.union(*select("exclude", options.get("exclude")))
+    nominal = set.union(*select("nominal", options.get("nominal")))
+    reserved = dict.fromkeys(groups, "a by column") | {weight: "the weight", target: "the target"}
+    problems += [
+        f"{name!r} is {reserved[name]}, so it can't be in features" for name in named & set(reserved)
+    ]
+    problems += [f"{name!r} is in both features and exclude" for name in named & excluded]
+    problems += _role_problems(schema, target, weight, is_regression)
+
+    wanted = named | matched if "features" in options else set(schema)
+    names = [name for name in schema if name in wanted and name not in excluded and name not in reserved]
+    skipped = {name: f"its dtype is {schema[name]}" for name in names if not dtypes.is_usable(schema[name])}
+    problems += [
+        f"column {name!r} has dtype {schema[name]}, which a tree can't split on; unnest it or leave it out"
+        for name in schema
+        if (name in named or name in groups) and not dtypes.is_usable(schema[name])
+    ]
+    if problems:
+        raise ID3Error("\n".join(problems))
+    nominal |= set(groups)
+    features = tuple(
+        Feature(
+            name, dtypes.value_dtype(schema[name]), name in nominal or not dtypes.is_ordered(schema[name])
+        )
+        for name in [*groups, *names]
+        if name not in skipped
+    )
+    if len(features) == len(groups):
+        raise no_usable_feature(skipped)
+    roles = Roles(
+        target,
+        pl.Categorical() if schema[target] == pl.Categorical else schema[target],
+        is_regression,
+        weight,
+        features,
+        frozenset(named | nominal),
+        frozenset(nominal),
+        skipped,
+    )
+    _check_agreement(schemas, roles.columns.values() if "features" in options else None, excluded)
+    return roles
+
+
+def no_usable_feature(skipped: Mapping[str, str]) -> ID3Error:
+    reasons = "; ".join(f"{name!r} was left out because {reason}" for name, reason in skipped.items())
+    return ID3Error(f"there is no usable feature: {reasons or 'no other column is left beside the target'}")
+
+
+def _select(schema: pl.Schema, option: str, chosen: Columns | None) -> tuple[list[str], set[str]]:
+    """The names that were spelled out, and those that selectors match."""
+    if chosen is None:
+        return [], set()
+    named, matched = [], set()
+    for item in (
+        chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str | pl.Expr) else [chosen]
+    ):
+        if isinstance(item, str):
+            named.append(item)
+        elif isinstance(item, pl.Expr) and item.meta.is_column_selection():
+            try:
+                matched |= set(pl.LazyFrame(schema=schema).select(item).collect_schema())
+            except pl.exceptions.ColumnNotFoundError as error:
+                raise ID3Error(f"{option} names a column that is not there: {error}") from error
+        else:
+            raise ID3Error(f"{option} takes column names or Polars selectors, not {item!r}")
+    return named, matched
+
+
+def _role_problems(schema: pl.Schema, target: str, weight: str | None, is_regression: bool) -> list[str]:
+    problems = []
+    if weight == target:
+        problems.append(f"{target!r} can't be both the target and the weight")
+    elif weight is not None and weight in schema and not schema[weight].is_numeric():
+        problems.append(f"weight column {weight!r} has dtype {schema[weight]}; cast it to a number")
+    dtype = schema.get(target)
+    if dtype is None or dtype == pl.Null:
+        return problems
+    if is_regression and not (dtype.is_numeric() or dtype == pl.Boolean):
+        problems.append(f"target {target!r} has dtype {dtype}, but task='regression' needs numbers; cast it")
+    elif not is_regression and (not dtypes.is_usable(dtype) or dtype in (pl.Int128, pl.UInt128)):
+        problems.append(f"target {target!r} has dtype {dtype}, which can't hold classes; cast it to String")
+    return problems
+
+
+def _check_agreement(schemas: Sequence[pl.Schema], needed: Iterable[str] | None, excluded: set[str]) -> None:
+    def kind(schema: pl.Schema, name: str) -> str:
+        return "text" if name in schema and dtypes.is_text(schema[name]) else str(schema.get(name, "absent"))
+
+    first = schemas[0]
+    problems = [
+        f"column {name!r} is {kind(schema, name)} in partition {index} but {kind(first, name)} in partition 0"
+        for index, schema in enumerate(schemas[1:], start=1)
+        for name in needed or [name for name in first | schema if name not in excluded]
+        if kind(schema, name) != kind(first, name)
+    ]
+    if problems:
+        raise ID3Error("the partitions' schemas disagree:\n" + "\n".join(problems[:20]))

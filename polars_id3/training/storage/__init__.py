@@ -1,0 +1,1 @@
+"""Where shards live: in memory, on disk or on Dask workers."""
