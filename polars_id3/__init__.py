@@ -8,8 +8,9 @@ from polars_id3.api.scoring import evaluate, explain, predict, predict_proba
 from polars_id3.errors import ID3Error, ID3Warning
 from polars_id3.model.evaluation import ClassificationReport, RegressionReport
 from polars_id3.tree import Tree, load
+from polars_id3.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "ClassificationReport",

@@ -14,7 +14,7 @@ from polars_id3.errors import check_number, plain
 from polars_id3.export import rules
 from polars_id3.export.views import TreeViews
 from polars_id3.model import format, pruning
-from polars_id3.model.evaluation import pruned_on
+from polars_id3.model.losses import pruned_on
 from polars_id3.model.prediction import Predictor, Unseen
 from polars_id3.model.shape import cut_at
 from polars_id3.model.table import NodeTable
@@ -162,21 +162,23 @@ class Tree(TreeViews):
             "validation": None if validation is None else True,
         }
         asked = {name: plain(value) for name, value in asked.items() if value is not None}
-        nodes, notes = self._table.nodes, self._table.notes
+        table = self._table
         if max_depth is not None:
-            nodes = cut_at(nodes, nodes["depth"] >= max_depth)
+            table = table.with_nodes(
+                cut_at(table.nodes, table.nodes["depth"] >= max_depth + len(table.header.by))
+            )
         if ccp_alpha is not None:
-            nodes = pruning.by_cost_complexity(nodes, ccp_alpha)
+            table = table.with_nodes(pruning.by_cost_complexity(table.prunable, ccp_alpha))
         if validation is not None:
-            nodes = pruned_on(replace(self._table, nodes=nodes), validation, weight).nodes
+            table = pruned_on(table, validation, weight)
         if merge_leaves or (merge_leaves is None and not asked):
-            nodes, asked = pruning.merged(nodes), asked | {"merge_leaves": True}
-        settings = notes.settings | {"pruned_afterwards": asked}
-        return Tree(NodeTable(nodes, self._table.header, replace(notes, settings=settings)))
+            table, asked = table.with_nodes(pruning.merged(table.prunable)), asked | {"merge_leaves": True}
+        settings = table.notes.settings | {"pruned_afterwards": asked}
+        return Tree(replace(table, notes=replace(table.notes, settings=settings)))
 
     def cost_complexity_path(self) -> pl.DataFrame:
         """The trees that `prune(ccp_alpha=...)` gives, largest first: `ccp_alpha`, `impurity`, `n_leaves`."""
-        return pruning.cost_complexity_path(self._table.nodes)
+        return pruning.cost_complexity_path(self._table.prunable)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):

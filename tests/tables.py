@@ -2,10 +2,16 @@
 
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
+
+import polars_id3 as id3
+from polars_id3.training.fitting import fit_table
+from polars_id3.training.spec.checks import checked
+from polars_id3.training.spec.switches import Switches
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "data"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference data is absent")
@@ -58,3 +64,13 @@ def assert_same_tree(left, right):
     from polars.testing import assert_frame_equal
 
     assert_frame_equal(left.nodes.drop("notes"), right.nodes.drop("notes"), rel_tol=1e-8, abs_tol=1e-9)
+
+
+AS_IF_LARGE = Switches(
+    most_ranks=6, buckets=7, rows_a_node_to_rank=0, smallest_shard_bytes=8000, fewest_entries=400
+)
+"""A few hundred rows then take the paths of a large table: buckets, many shards, many passes."""
+
+
+def fit_with(switches, frame, target="y", **options):
+    return id3.Tree(fit_table(frame, target, replace(checked(options), switches=switches)))

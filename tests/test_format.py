@@ -75,7 +75,8 @@ def test_a_tree_is_immutable(tree):
 def test_format_1_opens(name):
     tree, rows = id3.load(SAVED / f"format1-{name}.parquet"), pl.read_parquet(SAVED / "format1-rows.parquet")
     assert predictions(rows, tree) == pytest.approx(rows[name].to_list())
-    assert tree.nodes.equals(pl.read_parquet(SAVED / f"format1-{name}.parquet"))
+    saved = pl.read_parquet(SAVED / f"format1-{name}.parquet").drop("format_version", "model", "notes")
+    assert tree.nodes.select(saved.columns).equals(saved)
 
 
 def edited(tree, column, row, value):
@@ -93,7 +94,7 @@ def edited(tree, column, row, value):
         ("parent_id", 0, 2, "one root"),
         ("parent_id", 2, None, "one root"),
         ("parent_id", 2, 999, "parent is lost"),
-        ("format_version", 0, 2, "version 2, newer"),
+        ("format_version", 0, 3, "version 3, newer"),
         ("depth", 3, 9, "depth"),
         ("model", 0, "[" * 100_000, "model"),
         ("feature", 0, "other", "feature"),

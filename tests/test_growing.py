@@ -8,7 +8,7 @@ import pytest
 
 from polars_id3.training.encoding.grid import Grid
 from tests import naive
-from tests.tables import PRESETS, assert_same_tree, predictions, random_table
+from tests.tables import AS_IF_LARGE, PRESETS, assert_same_tree, fit_with, predictions, random_table
 
 FORMS = list(itertools.product(["multiway", "subset"], ["branch", "fractional", "learned"]))
 
@@ -22,7 +22,7 @@ def test_id3_is_the_textbook_recursion(seed):
 @pytest.mark.parametrize(("nominal_split", "missing"), FORMS)
 @pytest.mark.parametrize("criterion", ["gain", "gini", "variance"])
 @pytest.mark.parametrize("seed", range(4))
-def test_every_split_is_the_best_there_is(seed, criterion, nominal_split, missing, small_limits):
+def test_every_split_is_the_best_there_is(seed, criterion, nominal_split, missing):
     is_regression = criterion == "variance"
     classes = 0 if is_regression else [2, 3, 7, 4][seed]
     weights = [None, "float", None, "whole"][seed]
@@ -47,8 +47,7 @@ def test_every_split_is_the_best_there_is(seed, criterion, nominal_split, missin
         else:
             assert naive.gain(here, groups, criterion) == pytest.approx(best, abs=1e-8)
             assert node["gain"] == pytest.approx(best, abs=1e-8)
-    small_limits()
-    assert_same_tree(frame.id3.fit("y", **forms, **options, memory_limit=1), tree)
+    assert_same_tree(fit_with(AS_IF_LARGE, frame, "y", **forms, **options, memory_limit=1), tree)
 
 
 def c45_choice(rows, features, nominal_split, missing, classes):
@@ -81,7 +80,7 @@ def c45_choice(rows, features, nominal_split, missing, classes):
 
 @pytest.mark.parametrize(("nominal_split", "missing"), FORMS)
 @pytest.mark.parametrize("seed", range(3))
-def test_gain_ratio_follows_c45(seed, nominal_split, missing, small_limits):
+def test_gain_ratio_follows_c45(seed, nominal_split, missing):
     frame = random_table(seed, 200, classes=[3, 4, 6][seed], nulls=0.1, weights="float")
     options = {"criterion": "gain_ratio", "nominal_split": nominal_split, "missing": missing, "max_depth": 2}
     tree = frame.id3.fit("y", weight="w", **options)
@@ -90,8 +89,7 @@ def test_gain_ratio_follows_c45(seed, nominal_split, missing, small_limits):
         if not node["is_leaf"]:
             ratios = c45_choice(here, tree.features, nominal_split, missing, len(tree.classes))
             assert ratios[node["feature"]] == pytest.approx(max(ratios.values()))
-    small_limits()
-    assert_same_tree(frame.id3.fit("y", weight="w", **options, memory_limit=1), tree)
+    assert_same_tree(fit_with(AS_IF_LARGE, frame, "y", weight="w", **options, memory_limit=1), tree)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3, 9])

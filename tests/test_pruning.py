@@ -3,7 +3,7 @@ import pytest
 
 import polars_id3 as id3
 from tests import naive
-from tests.tables import PRESETS, assert_same_tree, predictions, random_table
+from tests.tables import AS_IF_LARGE, PRESETS, assert_same_tree, fit_with, predictions, random_table
 
 
 def noisy(rows=3000):
@@ -77,7 +77,7 @@ def test_auto_for_regression_and_for_one_row():
 
 @pytest.mark.parametrize("algorithm", PRESETS)
 @pytest.mark.parametrize("seed", range(3))
-def test_raised_subtrees_are_counted_afresh(algorithm, seed, small_limits):
+def test_raised_subtrees_are_counted_afresh(algorithm, seed):
     frame = random_table(seed, 250, nulls=0.1, classes=2)
     tree = frame.id3.fit("y", algorithm=algorithm, prune="pessimistic")
     criterion = "gini" if algorithm == "cart" else "gain"
@@ -85,9 +85,9 @@ def test_raised_subtrees_are_counted_afresh(algorithm, seed, small_limits):
         assert node["class_counts"] == pytest.approx([naive.class_counts(rows)[c] for c in tree.classes])
         assert node["is_leaf"] or node["gain"] == pytest.approx(naive.gain(rows, groups, criterion), abs=1e-9)
     if seed == 0:
-        small_limits()
         assert_same_tree(
-            id3.fit([frame[:99], frame[99:]], "y", algorithm=algorithm, prune="pessimistic"), tree
+            fit_with(AS_IF_LARGE, [frame[:99], frame[99:]], "y", algorithm=algorithm, prune="pessimistic"),
+            tree,
         )
 
 

@@ -20,7 +20,7 @@ from polars_id3.training.growth import progress
 from polars_id3.training.storage import store as storage
 from polars_id3.training.storage.cluster import ClusterHolder
 from polars_id3.training.storage.holders import LocalHolder
-from tests.tables import PRESETS, assert_same_tree, predictions, random_table
+from tests.tables import AS_IF_LARGE, PRESETS, assert_same_tree, fit_with, predictions, random_table
 
 
 @pytest.fixture(scope="module")
@@ -91,31 +91,28 @@ pl.collect_all([*lazy, rows.id3.predict(polars_id3.load("c45"))])"""
 @pytest.mark.parametrize(
     "options", [*({"algorithm": a} for a in PRESETS), {"prune": "cv"}, {"max_bins": 5}], ids=str
 )
-def test_spilled(frame, options, small_limits, tmp_path, monkeypatch):
-    small_limits()
+def test_spilled(frame, options, tmp_path, monkeypatch):
     options = options | {"max_depth": 3}
-    expected, modes = frame.id3.fit("y", **options), set()
+    expected, modes = fit_with(AS_IF_LARGE, frame, "y", **options), set()
     on_level(
         monkeypatch, 1, lambda: modes.update(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*"))
     )
-    assert frame.lazy().id3.fit("y", **options, memory_limit=1, temp_dir=tmp_path) == expected
+    assert fit_with(AS_IF_LARGE, frame.lazy(), "y", **options, memory_limit=1, temp_dir=tmp_path) == expected
     assert modes == {0o700, 0o600}
     assert not list(tmp_path.iterdir())
 
 
-def test_spilled_gains_and_identifiers(frame, small_limits):
+def test_spilled_gains_and_identifiers(frame):
     named = frame.with_columns(
         id=pl.format("row {}", pl.int_range(pl.len())), pair=pl.format("p{}", pl.int_range(pl.len()) % 200)
     )
     with pytest.warns(id3.ID3Warning, match="'id': it identifies rows .403 distinct"):
         expected = named.id3.gains("y", by="n1")
-    small_limits()
     with pytest.warns(id3.ID3Warning, match="'id': it identifies rows .403 distinct"):
         assert_frame_equal(named.id3.gains("y", by="n1", memory_limit=1), expected)
 
 
-def test_count_tables_stay_within_the_budget(small_limits, monkeypatch):
-    small_limits()
+def test_count_tables_stay_within_the_budget(monkeypatch):
     from polars_id3.training.splitting.segments import Scope
 
     sizes, original = [], Scope.entries
@@ -123,9 +120,9 @@ def test_count_tables_stay_within_the_budget(small_limits, monkeypatch):
         Scope, "entries", lambda self, table: sizes.append(len(table)) or original(self, table)
     )
     frame = random_table(3, 3000, nominal=0, ordered=3)
-    frame.id3.fit("y", algorithm="c45", prune=None, max_depth=2, memory_limit=100_000)
-    frame.id3.fit("y", max_depth=9, memory_limit=100_000)
-    assert 100 < max(sizes) <= 2 * storage.FEWEST_ENTRIES
+    fit_with(AS_IF_LARGE, frame, "y", algorithm="c45", prune=None, max_depth=2, memory_limit=100_000)
+    fit_with(AS_IF_LARGE, frame, "y", max_depth=9, memory_limit=100_000)
+    assert 100 < max(sizes) <= 2 * AS_IF_LARGE.fewest_entries
 
 
 def test_the_source_is_read_once_and_only_its_needed_columns(frame):

@@ -8,6 +8,7 @@ from typing import Unpack
 from polars_id3.sources import Frame, FrameT
 from polars_id3.training.cross_validation import cross_validation_table
 from polars_id3.training.fitting import fit_table
+from polars_id3.training.spec.checks import checked
 from polars_id3.training.spec.options import FitOptions
 from polars_id3.tree import Tree
 
@@ -30,7 +31,7 @@ def fit(frame: Frame | Sequence[Frame], target: str, **options: Unpack[FitOption
     >>> fit(frame, target="buys").to_dict()
     {'age': {'<= 40': 'yes', '> 40': 'no'}}
     """
-    return Tree(fit_table(frame, target, options))
+    return Tree(fit_table(frame, target, checked(options)))
 
 
 def cross_validate(
@@ -45,4 +46,4 @@ def cross_validate(
     folds
         A number of shuffled folds, stratified by class; or a column that names each row's fold.
     """
-    return cross_validation_table(frame, target, folds, options)  # type: ignore[return-value]
+    return cross_validation_table(frame, target, folds, checked(options))  # type: ignore[return-value]

@@ -7,7 +7,8 @@ from typing import Unpack
 
 from polars_id3.sources import FrameT
 from polars_id3.training.gains import gains_table
-from polars_id3.training.spec.options import GainsOptions, check_names
+from polars_id3.training.spec.checks import checked
+from polars_id3.training.spec.options import GainsOptions
 
 
 def gains(
@@ -38,6 +39,5 @@ def gains(
     >>> gains(frame, target="y").select("feature", "gain", "threshold").rows()
     [('b', 1.0, 4.0), ('a', 0.0, None)]
     """
-    check_names(options, GainsOptions)
     groups = [by] if isinstance(by, str) else list(by or [])
-    return gains_table(frame, target, groups, base, options)  # type: ignore[return-value]
+    return gains_table(frame, target, groups, base, checked(options, GainsOptions))  # type: ignore[return-value]

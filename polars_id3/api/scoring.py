@@ -8,6 +8,7 @@ from polars_id3.dtypes import column
 from polars_id3.errors import ID3Error
 from polars_id3.model import evaluation, matching
 from polars_id3.model.evaluation import ClassificationReport, RegressionReport
+from polars_id3.model.examples import labelled
 from polars_id3.model.prediction import Unseen
 from polars_id3.sources import Frame, FrameT, schema_of
 from polars_id3.tree import Tree
@@ -75,7 +76,7 @@ def evaluate(
     0.75
     """
     _check_scorable(frame, tree)
-    return evaluation.evaluate(tree._predictor, evaluation.labelled(tree._predictor, frame, weight))
+    return evaluation.evaluate(tree._predictor, labelled(tree._predictor, frame, weight))
 
 
 def _check_scorable(frame: Frame, tree: Tree, **new_columns: str) -> None:

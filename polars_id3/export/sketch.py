@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_id3.errors import ID3Error, check_number
 from polars_id3.export.text import amounts, outcomes, summary
-from polars_id3.measures.impurity import majority
 from polars_id3.model.conditions import Prose, conditions, readable, readable_name
+from polars_id3.model.costs import decide
 from polars_id3.model.shape import subtree_sums, under
 from polars_id3.model.table import NodeTable
 
@@ -139,7 +139,7 @@ def _class_looks(part: NodeTable, whole: NodeTable) -> _Looks:
     shares = part.probabilities
     looks = []
     parts = shares.arr.to_list().list.gather(coloured).to_list()
-    for winner, best, own in zip(majority(part.counts), shares.arr.max(), parts, strict=True):
+    for winner, best, own in zip(decide(part.header.costs, shares), shares.arr.max(), parts, strict=True):
         bar = [
             (*entry, share)
             for entry, share in zip(legend, [*own, 1 - sum(own)], strict=False)

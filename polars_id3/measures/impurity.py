@@ -12,13 +12,12 @@ from typing import TypeVar
 
 import polars as pl
 
-from polars_id3.vectors import filled, number, only_where, positions, tile
+from polars_id3.vectors import filled, number, only_where, positions
 
 Values = TypeVar("Values", pl.Expr, pl.Series)
 
 TIE = 1e-9
 """Scores this close are equal."""
-_CLASS_TIE = 1e-12
 _ROUNDING = 1e-13
 _TINY = 1e-300
 _TABULATED_COUNTS = 1 << 16
@@ -94,16 +93,3 @@ def impurity_of(criterion: str) -> Impurity:
 def without_noise(gain: pl.Series) -> pl.Series:
     """A split that gains nothing scores 0, and not a rounding error."""
     return only_where(gain > _ROUNDING, gain)
-
-
-def majority(counts: pl.Series) -> pl.Series:
-    """The position of the heaviest class in each row of an Array; the first, on ties."""
-    if counts.is_empty():
-        return pl.Series(dtype=pl.UInt32)
-    is_heaviest = (counts / counts.arr.max()).reshape((-1,)) >= 1 - _CLASS_TIE
-    classes = len(is_heaviest) // len(counts)
-    return (
-        only_where(is_heaviest, tile(positions(classes), len(counts)), classes)
-        .reshape((-1, classes))
-        .arr.min()
-    )

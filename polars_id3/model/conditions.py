@@ -19,15 +19,25 @@ def conditions(table: NodeTable) -> pl.DataFrame:
 
     A known value passes when it is one of `values`, or lies `above` one bound and `at_most`
     another; a null field asks nothing. No known value passes unless `takes_known`.
+    An ordinal feature's condition has both its bound and the `values` that meet it.
     """
     operator, threshold = pl.col("operator"), pl.col("threshold")
+    values = pl.when(operator == IN).then(pl.col("values"))
+    for feature in table.tested_features:
+        if feature.order is not None:
+            order = pl.lit(pl.Series([feature.order], dtype=pl.List(pl.String))).first()
+            lower = threshold.cast(pl.Enum(feature.order), strict=False).to_physical().cast(pl.Int64) + 1
+            first = pl.when(operator == ABOVE).then(lower).otherwise(0)
+            count = pl.when(operator == AT_MOST).then(lower).otherwise(len(feature.order))
+            is_own = (pl.col("tested") == feature.name) & (operator != NULL)
+            values = values.when(is_own).then(order.list.slice(first, count))
     return table.branches.select(
         "node_id",
         "parent_id",
         "tested",
         "takes_null",
         takes_known=operator != NULL,
-        values=pl.when(operator == IN).then("values"),
+        values=values,
         above=pl.when(operator == ABOVE).then(threshold),
         at_most=pl.when(operator == AT_MOST).then(threshold),
     )

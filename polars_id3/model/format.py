@@ -28,7 +28,7 @@ def to_frame(table: NodeTable) -> pl.DataFrame:
         .insert_column(nodes.columns.index("operator"), condition_texts(table))
         .with_columns(
             format_version=filled(FORMAT_VERSION, count, pl.Int64),
-            model=pl.Series([table.header.to_json()]).extend_constant(None, count - 1),
+            model=pl.Series([table.header.to_json(count)]).extend_constant(None, count - 1),
             notes=pl.Series([table.notes.to_json()]).extend_constant(None, count - 1),
         )
     )

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_choice, listing, warn
-from polars_id3.measures.impurity import majority
+from polars_id3.model.costs import decide
 from polars_id3.model.table import NodeTable
 from polars_id3.model.walking import Batch, Walker
 from polars_id3.vectors import filled, find, positions
@@ -49,12 +49,12 @@ class Predictor:
         walker, batch, node = self._walk(columns, unseen)
         outcome = self._outcomes[node]
         for row, mixed in self._mixtures(walker, batch, node, unseen):
-            outcome.scatter(row, mixed.arr.first() if header.is_regression else majority(mixed))
+            outcome.scatter(row, mixed.arr.first() if header.is_regression else decide(header.costs, mixed))
         return outcome if header.is_regression else header.classes.cast(header.target_dtype)[outcome]
 
     def probabilities(self, columns: Sequence[pl.Series], unseen: Unseen = "stop") -> pl.Series:
         walker, batch, node = self._walk(columns, unseen)
-        known, source = [self._distributions], node.clone()
+        known, source = [self.table.estimates], node.clone()
         for row, mixed in self._mixtures(walker, batch, node, unseen):
             source.scatter(row, positions(len(row)) + sum(map(len, known)))
             known.append(mixed.alias(known[0].name))
@@ -76,14 +76,9 @@ class Predictor:
 
     @cached_property
     def _outcomes(self) -> pl.Series:
+        table, header = self.table, self.table.header
         return (
-            self.table.nodes["prediction"] if self.table.header.is_regression else majority(self.table.counts)
-        )
-
-    @cached_property
-    def _distributions(self) -> pl.Series:
-        return (
-            self._outcomes.reshape((-1, 1)) if self.table.header.is_regression else self.table.probabilities
+            table.nodes["prediction"] if header.is_regression else decide(header.costs, table.probabilities)
         )
 
     def _expression(
@@ -133,7 +128,7 @@ class Predictor:
             ):
                 name = self.table.nodes["feature"][stopped["node"][0]]
                 raise ID3Error(f"feature {name!r} holds a value with no branch at node {stopped['node'][0]}")
-            weighted = self._distributions[parts["node"]] * parts["share"]
+            weighted = self.table.estimates[parts["node"]] * parts["share"]
             fields = [str(index) for index in range(len(self.table.header.classes) or 1)]
             sums = weighted.arr.to_struct(fields).struct.unnest().group_by(parts["row"]).sum()
             yield sums["row"], sums.select(pl.concat_arr(fields)).to_series()

@@ -1,6 +1,11 @@
-"""Prunings that need only the nodes."""
+"""Prunings that need only the nodes, as `NodeTable.prunable` gives them.
+
+A node's `risk` is its impurity times its share of its tree's weight. A split that `is_fixed` is never pruned.
+"""
 
 from __future__ import annotations
+
+import math
 
 import polars as pl
 
@@ -19,8 +24,10 @@ def collapse_alphas(nodes: pl.DataFrame) -> pl.Series:
     alpha = pl.col("drop") / pl.col("added")
     pooled = pl.col("drop").cum_sum().over("owner") / pl.col("added").cum_sum().over("owner")
     pools, found = splits.clear().with_columns(alpha=alpha), []
+    is_free = ~(nodes["is_fixed"] | nodes["is_leaf"])
     for first, count in reversed(levels(nodes)[:-1]):
-        own = splits.slice(first, count).filter(pl.col("added") > 0).with_columns(alpha=float("inf"))
+        own = splits.slice(first, count).filter(is_free.slice(first, count)).with_columns(alpha=math.inf)
+        pools = pools.filter(is_free[pools["owner"]])
         pools = pl.concat([own, pools]).sort("owner", "alpha", descending=[False, True], maintain_order=True)
         is_taken = pl.col("alpha") >= pooled.max().over("owner")
         pools = pools.with_columns(is_taken=is_taken)
@@ -29,10 +36,9 @@ def collapse_alphas(nodes: pl.DataFrame) -> pl.Series:
         found.append(merged)
         pools = pl.concat([merged, pools.filter(~pl.col("is_taken")).drop("is_taken")])
         pools = pools.with_columns(owner=nodes["parent_id"][pools["owner"]])
-    if not found:
-        return splits["drop"] * 0.0
-    alphas = pl.concat(found)
-    return along_paths(nodes, spread(alphas["owner"], alphas["alpha"], len(nodes), 0.0), pl.min_horizontal)
+    alphas = pl.concat([pools.clear(), *found])
+    own_alpha = spread(alphas["owner"], alphas["alpha"], len(nodes), 0.0).set(nodes["is_fixed"], math.inf)
+    return along_paths(nodes, own_alpha, pl.min_horizontal)
 
 
 def added_leaves(nodes: pl.DataFrame) -> pl.Series:
@@ -42,8 +48,7 @@ def added_leaves(nodes: pl.DataFrame) -> pl.Series:
 
 def _splits(nodes: pl.DataFrame) -> pl.DataFrame:
     """For each node, the `drop` in risk that its split brings, and the leaves that it has `added`."""
-    risk = nodes["n_samples"] * nodes["impurity"] / nodes["n_samples"][0]
-    is_split = (~nodes["is_leaf"]).cast(pl.Float64)
+    risk, is_split = nodes["risk"], (~nodes["is_leaf"]).cast(pl.Float64)
     drop = (risk - sum_children(nodes, risk)) * is_split
     return pl.DataFrame(
         {
@@ -54,7 +59,7 @@ def _splits(nodes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def by_cost_complexity(nodes: pl.DataFrame, ccp_alpha: float) -> pl.DataFrame:
+def by_cost_complexity(nodes: pl.DataFrame, ccp_alpha: float | pl.Series) -> pl.DataFrame:
     return cut_at(nodes, collapse_alphas(nodes) <= ccp_alpha * (1 + TIE))
 
 
@@ -62,31 +67,23 @@ def cost_complexity_path(nodes: pl.DataFrame) -> pl.DataFrame:
     """A row for each tree of the sequence, from the largest: `ccp_alpha`, `impurity` and `n_leaves`."""
     alpha = pl.col("ccp_alpha")
     leaves = nodes.filter("is_leaf")
-    risk = (leaves["n_samples"] * leaves["impurity"]).sum() / nodes["n_samples"][0]
-    steps = (
-        _splits(nodes).with_columns(ccp_alpha=collapse_alphas(nodes)).sort("ccp_alpha", maintain_order=True)
-    )
+    steps = _splits(nodes).with_columns(ccp_alpha=collapse_alphas(nodes)).filter(~nodes["is_fixed"])
+    steps = steps.sort("ccp_alpha", maintain_order=True)
     return steps.select(
         alpha,
-        impurity=risk + pl.col("drop").cum_sum(),
+        impurity=leaves["risk"].sum() + pl.col("drop").cum_sum(),
         n_leaves=(len(leaves) - pl.col("added").cum_sum()).cast(pl.Int64),
     ).filter((alpha.shift(-1) > alpha * (1 + TIE)).fill_null(True))
 
 
 def by_reduced_error(nodes: pl.DataFrame, losses: pl.DataFrame) -> pl.DataFrame:
     """Drop each subtree that does no better than a leaf. `losses` comes from `node_losses`."""
-    saving = split_savings(nodes, losses)
-    best = from_leaves(nodes, saving, lambda own, below: (own + below).clip(lower_bound=0.0))
-    return cut_at(nodes, best <= TIE * losses["as_leaf"])
-
-
-def split_savings(nodes: pl.DataFrame, losses: pl.DataFrame) -> pl.Series:
-    """The loss that each split saves, if its children are leaves."""
-    return losses["as_leaf"] - losses["stopped"] - sum_children(nodes, losses["as_leaf"])
+    best = from_leaves(nodes, losses["saving"], lambda own, below: (own + below).clip(lower_bound=0.0))
+    return cut_at(nodes, (best <= TIE * losses["as_leaf"]) & ~nodes["is_fixed"])
 
 
 def merged(nodes: pl.DataFrame) -> pl.DataFrame:
     """Make a leaf of each node whose whole subtree predicts what it does."""
     prediction = nodes["prediction"]
     differs = (prediction != prediction.gather(nodes["parent_id"])).fill_null(False).cast(pl.Int64)
-    return cut_at(nodes, subtree_sums(nodes, differs) == differs)
+    return cut_at(nodes, (subtree_sums(nodes, differs) == differs) & ~nodes["is_fixed"])

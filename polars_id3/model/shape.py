@@ -1,6 +1,6 @@
 """Walks over a tree's shape that need only `node_id`, `parent_id`, `depth` and `is_leaf`.
 
-They serve the node table and training's own nodes alike, a level at a time.
+They serve the node table and training's own nodes alike, a level at a time. Training's may have many roots.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ def levels(nodes: pl.DataFrame) -> list[tuple[int, int]]:
 
 
 def along_paths(nodes: pl.DataFrame, values: pl.Series, merge: Callable[..., pl.Expr]) -> pl.Series:
-    """Merge each node's value with those of all its ancestors. The root's may be merged many times.
+    """Merge each node's value with those of all its ancestors. A root's may be merged many times.
 
     Each round doubles the distance looked up, so a tree of depth d takes log2(d) rounds.
     """
-    state = pl.DataFrame({"value": values, "above": nodes["parent_id"].fill_null(0)})
+    state = pl.DataFrame({"value": values, "above": nodes["parent_id"].fill_null(nodes["node_id"])})
     value, above = pl.col("value"), pl.col("above")
     for _ in range(int(number(nodes["depth"].max())).bit_length()):
         state = state.select(value=merge(value, value.gather(above)), above=above.gather(above))
@@ -37,7 +37,8 @@ def under(nodes: pl.DataFrame, marked: pl.Series) -> pl.Series:
 
 def sum_children(nodes: pl.DataFrame, values: pl.Series) -> pl.Series:
     """For each node, the sum of its children's values."""
-    return _sum_by(nodes["parent_id"].slice(1), values.slice(1), len(nodes))
+    roots = nodes["parent_id"].null_count()
+    return sum_by(nodes["parent_id"].slice(roots), values.slice(roots), len(nodes))
 
 
 def from_leaves(
@@ -47,7 +48,7 @@ def from_leaves(
     results: list[pl.Series] = []
     parents = nodes["parent_id"].clear()
     for first, count in reversed(levels(nodes)):
-        below = _sum_by(parents - first, results[-1] if results else own.clear(), count)
+        below = sum_by(parents - first, results[-1] if results else own.clear(), count)
         results.append(merge(own.slice(first, count), below).alias(""))
         parents = nodes["parent_id"].slice(first, count)
     return pl.concat(results[::-1], rechunk=True)
@@ -57,7 +58,8 @@ def subtree_sums(nodes: pl.DataFrame, values: pl.Series) -> pl.Series:
     return from_leaves(nodes, values, pl.Series.__add__)
 
 
-def _sum_by(owner: pl.Series, values: pl.Series, count: int) -> pl.Series:
+def sum_by(owner: pl.Series, values: pl.Series, count: int) -> pl.Series:
+    """For each of `count` owners, the sum of its values."""
     if owner.is_empty():
         return filled(0, count, values.dtype)
     # Summing lists adds floats in one fixed order.
@@ -84,7 +86,7 @@ def cut_at(nodes: pl.DataFrame, new_leaves: pl.Series) -> pl.DataFrame:
     if not (new_leaves & ~nodes["is_leaf"]).any():
         return nodes
     cut = nodes.with_columns(
-        pl.when(~new_leaves).then(pl.col("feature", "gain")).name.keep(),
+        pl.when(~new_leaves).then(pl.col("feature", "gain", "^n_missing$")).name.keep(),
         is_leaf=pl.col("is_leaf") | new_leaves,
     )
     return drop(cut, under(nodes, new_leaves))

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import json
+
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, listing
-from polars_id3.measures.impurity import majority
+from polars_id3.model.costs import decide
 from polars_id3.model.header import Header, Notes
+from polars_id3.model.migration import FORMAT_1_COLUMNS, from_format_1
 from polars_id3.model.table import ABOVE, AT_MOST, FORMAT_VERSION, IN, NOT_NULL, NULL, NodeTable, node_schema
 
 _CRITERIA = ("gain", "gain_ratio", "gini", "variance")
 _MISSING = ("branch", "fractional", "learned")
+_UNREADABLE = (ValueError, LookupError, TypeError, OverflowError, RecursionError, pl.exceptions.PolarsError)
 
 
 def validated(frame: pl.DataFrame) -> NodeTable:
-    _check_version(frame)
+    version = _version(frame)
     frame = _with_schema(frame, {"node_id": pl.Int64(), "model": pl.String(), "notes": pl.String()})
     frame = frame if frame["node_id"].is_sorted() else frame.sort("node_id")
     _require(
@@ -23,7 +27,11 @@ def validated(frame: pl.DataFrame) -> NodeTable:
         pl.col("node_id") == pl.int_range(pl.len()),
         "a node is lost or repeated: ids must run from 0 without gaps",
     )
-    header, notes = _read_header(frame["model"][0], frame["notes"][0])
+    if version == 1:
+        frame = _migrated(frame)
+    header, notes, count = _read_header(frame["model"][0], frame["notes"][0])
+    if count != len(frame):
+        raise _invalid(f"a node is lost or added: its model has {count!r:.20} nodes, and it has {len(frame)}")
     schema = node_schema(header)
     table = NodeTable(_with_schema(frame, schema).select(list(schema)).rechunk(), header, notes)
     _check_shape(table.nodes)
@@ -43,7 +51,7 @@ def _require(frame: pl.DataFrame, holds: pl.Expr | pl.Series, problem: str) -> N
         raise _invalid(f"{problem} (node {failing['node_id'][0]})")
 
 
-def _check_version(frame: pl.DataFrame) -> None:
+def _version(frame: pl.DataFrame) -> int:
     versions = _with_schema(frame, {"format_version": pl.Int64()})["format_version"].unique().to_list()
     if not versions:
         raise _invalid("it has no rows")
@@ -52,8 +60,17 @@ def _check_version(frame: pl.DataFrame) -> None:
             f"the tree has format version {newer[0]}, newer than this release's {FORMAT_VERSION}; "
             "upgrade polars_id3"
         )
-    if versions != [FORMAT_VERSION]:
+    if versions not in ([1], [FORMAT_VERSION]):
         raise _invalid(f"format version {listing(versions)} is not known")
+    return int(versions[0])
+
+
+def _migrated(frame: pl.DataFrame) -> pl.DataFrame:
+    frame = _with_schema(frame, FORMAT_1_COLUMNS)
+    try:
+        return from_format_1(frame)
+    except _UNREADABLE as error:
+        raise _invalid(f"it is not of format 1, as it claims ({error!r:.200})") from error
 
 
 def _with_schema(frame: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:
@@ -68,36 +85,59 @@ def _with_schema(frame: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.Data
     return frame.cast(schema)  # type: ignore[arg-type]
 
 
-def _read_header(model: str | None, noted: str | None) -> tuple[Header, Notes]:
+def _read_header(model: str | None, noted: str | None) -> tuple[Header, Notes, object]:
     try:
         header, notes = Header.from_json(model or ""), Notes.from_json(noted or "")
+        count = json.loads(model or "")["nodes"]
         classes = header.classes if not header.is_regression else None
         if classes is not None:
             classes.cast(header.target_dtype)
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        OverflowError,
-        RecursionError,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except _UNREADABLE as error:
         raise _invalid(f"the root's model or notes can't be read ({error!r:.200})") from error
     problems = {
         "its criterion or missing mode is not known": header.criterion not in _CRITERIA
         or header.missing not in _MISSING,
         "a feature is listed twice": len(header.feature_named) < len(header.features),
         "a feature's dtype does not suit it": any(
-            f.dtype != dtypes.value_dtype(f.dtype) or not (f.nominal or dtypes.is_ordered(f.dtype))
+            f.dtype != dtypes.value_dtype(f.dtype)
+            or not (f.is_matched_by_value or dtypes.is_ordered(f.dtype))
             for f in header.features
         ),
+        "a feature's order does not suit it": any(
+            f.order is not None and (f.nominal or f.dtype != pl.String or len(set(f.order)) < len(f.order))
+            for f in header.features
+        ),
+        "its class weights or costs do not suit its classes": not _prices_suit(header),
+        "its monotone features are not ordered ones, each with 1 or -1": any(
+            name not in header.feature_named
+            or header.feature_named[name].nominal
+            or way not in (1, -1)
+            or (header.positive is None and not header.is_regression)
+            for name, way in header.monotone
+        ),
+        "its group columns are not nominal features": any(
+            name not in header.feature_named or not header.feature_named[name].nominal for name in header.by
+        ),
+        "its case weight is not a positive number": not 0 < notes.case_weight < 1e300,
         "its classes are not distinct values": classes is not None
         and (not len(classes) or dtypes.nan_as_null(classes).has_nulls() or not classes.is_unique().all()),
     }
     for problem, is_there in problems.items():
         if is_there:
             raise _invalid(problem)
-    return header, notes
+    return header, notes, count
+
+
+def _prices_suit(header: Header) -> bool:
+    classes, costs = range(len(header.stored_classes or ())), header.costs
+    lists = [header.class_weight] if isinstance(header.class_weight, tuple) else []
+    lists += [] if costs is None else [costs.missed]
+    pairs = () if costs is None else costs.pairs
+    return (
+        (len(classes) > 0 or (header.class_weight is None and costs is None))
+        and all(len(each) == len(classes) and all(0 <= price < 1e300 for price in each) for each in lists)
+        and all(a in classes and b in classes and a != b and 0 <= cost < 1e300 for a, b, cost in pairs)
+    )
 
 
 def _check_shape(nodes: pl.DataFrame) -> None:
@@ -121,7 +161,11 @@ def _check_shape(nodes: pl.DataFrame) -> None:
 
 def _check_figures(table: NodeTable) -> None:
     nodes, header, weight = table.nodes, table.header, pl.col("n_samples")
-    _require(nodes, weight.is_between(0, 1e300, closed="none"), "n_samples must be a positive number")
+    _require(
+        nodes, weight.is_between(0, 1e300) & (weight.first() > 0), "n_samples must be a number, at least 0"
+    )
+    _require(nodes, pl.col("smoothing").is_between(0, 1e300), "smoothing must be a number, at least 0")
+    _require(nodes, pl.col("n_missing").is_between(0, 1e300).fill_null(True), "n_missing must be at least 0")
     _require(nodes, pl.col("impurity").is_between(0, 1e300), "impurity must be a number, at least 0")
     _require(
         nodes,
@@ -129,21 +173,24 @@ def _check_figures(table: NodeTable) -> None:
         "a split's gain must be a number, at least 0",
     )
     of_parent = weight.gather("parent_id")
-    adds_up = (weight.sum().over("parent_id") - of_parent).abs() <= 1e-6 * of_parent + 1e-9 * weight.first()
-    _require(
-        nodes, adds_up.fill_null(True), "children's n_samples don't add up to their parent's; one may be lost"
-    )
+    fits = weight.sum().over("parent_id") - of_parent <= 1e-6 * of_parent + 1e-9 * weight.first()
+    _require(nodes, fits.fill_null(True), "children's n_samples add up to more than their parent's")
     if header.is_regression:
-        _require(nodes, pl.col("prediction").is_finite(), "a prediction is not a number")
+        _require(
+            nodes,
+            pl.col("prediction").is_finite() & pl.col("mean").is_finite(),
+            "a prediction or mean is not a number",
+        )
         return
-    counts = pl.col("class_counts").list
-    is_whole = (counts.len() == len(header.classes)) & (counts.drop_nulls().list.len() == len(header.classes))
-    _require(nodes, is_whole & (counts.min() >= 0), "class_counts must hold a count for each class")
-    _require(nodes, (counts.sum() - weight).abs() <= 1e-9 * weight, "class_counts don't add up to n_samples")
+    for name, total in (("class_counts", weight), ("probabilities", pl.lit(1.0))):
+        each, classes = pl.col(name).list, len(header.classes)
+        is_whole = (each.len() == classes) & (each.drop_nulls().list.len() == classes)
+        _require(nodes, is_whole & (each.min() >= 0), f"{name} must hold a number for each class")
+        _require(nodes, (each.sum() - total).abs() <= 1e-9 * total, f"{name} don't add up as they should")
     _require(
         nodes,
-        nodes["prediction"] == header.classes[majority(table.counts)],
-        "a prediction is not the heaviest class",
+        nodes["prediction"] == header.classes[decide(header.costs, table.probabilities)],
+        "a prediction does not follow from its probabilities",
     )
 
 
@@ -179,16 +226,28 @@ def _check_branches(table: NodeTable) -> None:
         pl.len(),
         is_nominal.first().alias("nominal"),
         pl.col("takes_null").sum(),
+        shares=pl.col("share").count(),
+        shared=pl.col("share").sum(),
         low=operator.is_in([AT_MOST, NOT_NULL]).sum(),
         high=operator.is_in([ABOVE, NOT_NULL]).sum(),
         agree=pl.col("threshold").min().eq_missing(pl.col("threshold").max()),
     )
     covers = pl.col("nominal") | ((pl.col("low") == 1) & (pl.col("high") == 1) & pl.col("agree"))
-    most_nulls = 0 if table.header.missing == "fractional" else 1
+    is_grouping = table.prunable["is_fixed"][families["node_id"]]
+    is_shared = pl.col("shares") > 0
     _require(
         families,
-        covers & (pl.col("len") > 1) & (pl.col("takes_null") <= most_nulls),
+        covers & ((pl.col("len") > 1) | is_grouping) & (pl.col("takes_null") + is_shared <= 1),
         "a split's branches overlap or leave a gap",
+    )
+    adds_up = (pl.col("shares") == pl.col("len")) & ((pl.col("shared") - 1).abs() <= 1e-5)
+    _require(branches, pl.col("share").is_between(0, 1 + 1e-5).fill_null(True), "a share is not from 0 to 1")
+    _require(families, ~is_shared | adds_up, "the shares of a split's branches don't add up to 1")
+    group_column = pl.Series(table.header.by, dtype=pl.String).gather(table.nodes["depth"], null_on_oob=True)
+    _require(
+        table.nodes,
+        group_column.is_null() | (group_column == table.nodes["feature"]),
+        "the top levels must test the group columns in turn",
     )
 
 
@@ -196,7 +255,9 @@ def _check_values(table: NodeTable) -> None:
     known = table.branches.filter(pl.col("operator").is_in([IN, AT_MOST])).explode("values")
     known = known.select("node_id", "parent_id", "tested", stored=pl.coalesce("threshold", "values"))
     for (name,), branches in known.partition_by("tested", as_dict=True).items():
-        dtype = table.header.feature_named[name].dtype
+        dtype, order = table.header.feature_named[name].dtype, table.header.feature_named[name].order
+        if order is not None:
+            _require(branches, pl.col("stored").is_in(order), "a threshold is not in its feature's order")
         try:
             values = dtypes.nan_as_null(dtypes.from_stored(branches["stored"], dtype))
         except pl.exceptions.PolarsError as error:

@@ -55,8 +55,8 @@ class Walker:
             f.dtype if schema[f.name] == pl.Null else dtypes.value_dtype(schema[f.name]) for f in features
         ]
         self.is_split = ~table.nodes["is_leaf"]
-        self._has_ordered = not all(feature.nominal for feature in features)
-        self._has_nominal = any(feature.nominal for feature in features)
+        self._has_ordered = not all(feature.is_matched_by_value for feature in features)
+        self._has_nominal = any(feature.is_matched_by_value for feature in features)
         self._readers: list[Callable[[pl.Series], pl.Series]] = []
         self._slot, self._door_count = (
             filled(len(features), count, pl.UInt32),
@@ -71,7 +71,7 @@ class Walker:
         for slot, (feature, found) in enumerate(zip(features, self._dtypes, strict=True)):
             branches = by_feature[(feature.name,)]
             self._slot.scatter(branches["parent_id"], slot)
-            lay_out = self._lay_out_values if feature.nominal else self._lay_out_thresholds
+            lay_out = self._lay_out_values if feature.is_matched_by_value else self._lay_out_thresholds
             doors.append(lay_out(branches.filter("takes_known"), feature.dtype, found))
         self._door_dtype = index_dtype(int(number(self._door_count.max())))
         space = int(self._door_count.sum())

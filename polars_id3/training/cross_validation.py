@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,11 +11,12 @@ import polars.selectors as cs
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_number, suggest
-from polars_id3.model.evaluation import evaluate, labelled
+from polars_id3.model.evaluation import evaluate
+from polars_id3.model.examples import labelled
 from polars_id3.model.prediction import Predictor
 from polars_id3.sources import Frame, batches, schema_of
 from polars_id3.training.fitting import fit_table
-from polars_id3.training.spec.options import checked
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles, assign_roles
 from polars_id3.training.storage.holders import local_store
 from polars_id3.training.storage.store import Store
@@ -22,9 +24,9 @@ from polars_id3.training.storage.store import Store
 MAX_FOLDS = 1000
 
 
-def cross_validation_table(frame: Frame, target: str, folds: int | str, given: Mapping[str, Any]) -> Frame:
-    options, source = checked(given), schema_of(frame)
-    if "client" in options:
+def cross_validation_table(frame: Frame, target: str, folds: int | str, options: Options) -> Frame:
+    source = schema_of(frame)
+    if options.client is not None:
         raise ID3Error("cross_validate runs in this process; leave out client")
     if not isinstance(folds, str):
         check_number("folds", 0 if folds is None else folds, 2, MAX_FOLDS, whole=True)
@@ -48,7 +50,7 @@ def cross_validation_table(frame: Frame, target: str, folds: int | str, given: M
 
 
 def _scores(
-    frame: Frame, roles: Roles, folds: int | str, options: Mapping[str, Any], store: Store
+    frame: Frame, roles: Roles, folds: int | str, options: Options, store: Store
 ) -> Iterator[dict[str, Any]]:
     names = [name for name in frame.collect_schema() if name in roles.columns.values()]
     # The source is read once: a lazy frame may give other rows each time that it runs.
@@ -59,7 +61,7 @@ def _scores(
     if isinstance(folds, str):
         marks = [part[folds].to_frame("fold") for part in parts]
     else:
-        marks = [store.keep(mark) for mark in _dealt(parts, roles, folds, options.get("seed", 0))]
+        marks = [store.keep(mark) for mark in _dealt(parts, roles, folds, options.seed)]
     data = pl.concat(part.lazy().drop(cs.by_name(folds) if isinstance(folds, str) else []) for part in parts)
     fold_of = pl.concat(marks)["fold"]
     labels = fold_of.unique().sort()
@@ -70,10 +72,10 @@ def _scores(
         "exclude": None,
         "nominal": sorted(roles.declared_nominal & chosen),
     }
-    if "features" in options:
+    if options.features is not None:
         selections["features"] = [*sorted(roles.named & chosen), *map(dtypes.column, sorted(chosen))]
     for label in labels:
-        table = fit_table(data.filter(fold_of != label), roles.target, {**options, **selections})
+        table = fit_table(data.filter(fold_of != label), roles.target, replace(options, **selections))
         predictor = Predictor(table)
         report = evaluate(predictor, labelled(predictor, data.filter(fold_of == label), roles.weight))
         size = {"n_leaves": table.nodes["is_leaf"].sum(), "depth": table.nodes["depth"][-1]}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -15,8 +14,9 @@ from polars_id3.measures.impurity import without_noise
 from polars_id3.sources import Frame
 from polars_id3.training.encoding.dataset import open_dataset
 from polars_id3.training.routing.descent import Descent
-from polars_id3.training.spec.options import checked, settings_for
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles, assign_roles, no_usable_feature
+from polars_id3.training.spec.settings import PRESETS, settings_for
 from polars_id3.training.splitting.search import NO_CANDIDATES, Splitter
 from polars_id3.training.splitting.segments import Limits
 from polars_id3.vectors import filled, positions
@@ -24,8 +24,8 @@ from polars_id3.vectors import filled, positions
 _FIGURES = ("entropy", "conditional_entropy", "gain", "gain_ratio", "threshold")
 
 
-def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, given: Mapping[str, Any]) -> Frame:
-    options, bits = checked(given), bits_per_unit(base)
+def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, options: Options) -> Frame:
+    bits = bits_per_unit(base)
     roles = assign_roles([frame], target, options, groups=by)
     source = frame.collect_schema()
     own = {"feature": pl.String(), **dict.fromkeys(_FIGURES, pl.Float64()), "threshold_text": pl.String()}
@@ -46,9 +46,9 @@ def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, given
 
 
 def _compute(
-    frame: Frame, roles: Roles, options: Mapping[str, Any], groups: int
+    frame: Frame, roles: Roles, options: Options, groups: int
 ) -> tuple[list[pl.Series], pl.DataFrame]:
-    settings = settings_for(options, "id3")
+    settings = settings_for(options, PRESETS["id3"])
     with open_dataset([frame], roles, options, levels=None if groups else 1) as data:
         if len(data.codings) == groups:
             raise no_usable_feature(data.skipped)

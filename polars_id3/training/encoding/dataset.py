@@ -22,13 +22,11 @@ from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.encoding.dictionaries import find_codings
 from polars_id3.training.encoding.reading import Chunk, read_chunks
 from polars_id3.training.encoding.shard import Shard, encode
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles, no_usable_feature
 from polars_id3.training.storage.holders import Holder, hold
 from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import filled, number
-
-# Ranking costs a sort for each feature. It pays once nodes get about this small.
-_ROWS_A_NODE_TO_RANK = 1000
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class Dataset:
 
 @contextmanager
 def open_dataset(
-    partitions: Sequence[Frame], roles: Roles, options: Mapping[str, Any], *, levels: int | None
+    partitions: Sequence[Frame], roles: Roles, options: Options, *, levels: int | None
 ) -> Iterator[Dataset]:
     """Read and encode. `levels` is how deep the tree may grow, or None if it is not known."""
     with hold(partitions, partial(read_chunks, roles), options) as (take_chunks, budget):
@@ -82,7 +80,7 @@ def open_dataset(
 
 
 def _encode(
-    chunks: Holder[Chunk], roles: Roles, options: Mapping[str, Any], budget: Budget, levels: int | None
+    chunks: Holder[Chunk], roles: Roles, options: Options, budget: Budget, levels: int | None
 ) -> Dataset:
     census = take_census(chunks, roles)
     classes = None
@@ -94,13 +92,13 @@ def _encode(
     if not features:
         raise no_usable_feature(skipped)
     screening.warn_of_skipped(skipped)
-    grows_deep = levels is None or census.rows >> min(levels, 64) < _ROWS_A_NODE_TO_RANK
+    grows_deep = levels is None or census.rows >> min(levels, 64) < budget.switches.rows_a_node_to_rank
     codings = find_codings(
         chunks,
         features,
         census,
         budget,
-        max_bins=options.get("max_bins"),
+        max_bins=options.max_bins,
         rank_all=chunks.only is not None and grows_deep,
     )
     screening.warn_of_mistyped(codings if classes is None else [*codings, classes], roles)
@@ -115,7 +113,7 @@ def _encode(
         skipped,
         census.weight,
     )
-    return _with_class_weights(dataset, options["class_weight"]) if "class_weight" in options else dataset
+    return _with_class_weights(dataset, options.class_weight) if options.class_weight is not None else dataset
 
 
 def _with_class_weights(dataset: Dataset, class_weight: Mapping[Any, float] | str) -> Dataset:

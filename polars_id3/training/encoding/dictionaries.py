@@ -18,9 +18,6 @@ from polars_id3.training.storage.holders import Holder
 from polars_id3.training.storage.store import Budget
 
 _WORTH_THREADS = 1 << 17
-BUCKETS = 255
-MOST_RANKS = 2048
-"""In a large table, a feature with more distinct values than this is bucketed."""
 
 
 def find_codings(
@@ -35,12 +32,12 @@ def find_codings(
     """A coding for each feature. The exact search gives the same tree whichever of its two it gets."""
     nominal = [name for name, feature in features.items() if feature.nominal]
     ordered = [name for name, feature in features.items() if not feature.nominal]
-    most_ranks = max_bins or MOST_RANKS
+    most_ranks = max_bins or budget.switches.most_ranks
     if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
         values, edges = dictionaries(chunks, list(features)), {}
     else:
         # One bucket's values must fit in a count table.
-        buckets = max_bins or min(max(BUCKETS, census.rows // budget.entries), 65_535)
+        buckets = max_bins or min(max(budget.switches.buckets, census.rows // budget.entries), 65_535)
         sample = sample_rows(chunks, ordered, census.rows, buckets)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
         few = [name for name in ordered if seen[name] <= most_ranks]

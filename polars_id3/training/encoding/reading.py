@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 import polars as pl
 
@@ -17,9 +16,7 @@ from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
 from polars_id3.training.storage.store import Store
 from polars_id3.vectors import number
 
-_MOST_BATCH_ROWS = 1 << 17
 _SLICE_ROWS = 1 << 18
-_FEW_INTEGERS = 16
 _MOST_CHUNK_CELLS = 1 << 28
 _WORKING_BYTES_A_ROW = 48
 _BYTES_A_WORD = 64
@@ -52,24 +49,23 @@ class Chunk:
     def distinct(self, name: str) -> pl.Series:
         if name in self.words:
             return self.words[name].to_series()
-        values = self.values(name).drop_nulls()
-        if values.dtype.is_integer() and len(values) > _MOST_BATCH_ROWS:
-            span = range(cast(int, values.min()), cast(int, values.max()) + 1)
-            if span.stop - span.start <= _FEW_INTEGERS:  # comparing is far faster than hashing
-                return pl.Series(name, [each for each in span if (values == each).any()], dtype=values.dtype)
-        return values.unique()
+        return self.values(name).drop_nulls().unique()
 
 
 def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Iterator[Chunk]:
     """At least one chunk, even of an empty frame."""
     names = list(roles.columns.values())
     row_bytes = 8 * len(names) + _WORKING_BYTES_A_ROW
-    batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, _MOST_BATCH_ROWS))
+    batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, store.budget.switches.batch_rows))
     schema = frame.collect_schema()
     read_as = _reader(schema, roles)
     empty = read_as(pl.DataFrame(schema={name: schema[name] for name in names}))
     position = partition << 32
-    new_builder = partial(_ChunkBuilder, empty, isinstance(frame, pl.DataFrame))
+    new_builder = partial(
+        _ChunkBuilder,
+        empty,
+        store.budget.switches.rows_to_look_up_words if isinstance(frame, pl.DataFrame) else None,
+    )
     builder = new_builder()
     for batch in batches(frame, names, batch_rows, partition):
         if builder.is_full(store.budget.shard_bytes):
@@ -125,9 +121,9 @@ def _check_target(target: pl.Series, roles: Roles) -> None:
 
 
 class _ChunkBuilder:
-    def __init__(self, empty: pl.DataFrame, is_loaded: bool) -> None:
+    def __init__(self, empty: pl.DataFrame, rows_to_look_up: int | None) -> None:
         text = [name for name, dtype in empty.schema.items() if dtype == pl.String]
-        self._empty, self._words = empty, WordLists(text, is_loaded=is_loaded)
+        self._empty, self._words = empty, WordLists(text, rows_to_look_up)
         self._batches: list[pl.DataFrame] = []
         self._rows = self._bytes = self._unlabelled = 0
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from polars_id3 import dtypes
-from polars_id3.measures.impurity import majority
-from polars_id3.model.header import Header, Notes
+from polars_id3.model.beliefs import believed
+from polars_id3.model.header import Notes
 from polars_id3.model.table import ABOVE, AT_MOST, IN, NOT_NULL, NULL, NodeTable, node_schema
 from polars_id3.training.encoding.coding import Coding, Search, ascending_distinct
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.spec.options import Settings
+from polars_id3.training.growth.heading import header_for
+from polars_id3.training.spec.options import Options
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.candidates import LEFT
 from polars_id3.vectors import filled, keep, positions, previous, spread
 
@@ -72,16 +75,10 @@ def _merge_largest(limits: dict[int, pl.Series], parts: list[dict[int, pl.Series
     return {index: _at_or_below(merged[index], limits[index]).drop_nulls() for index in limits}
 
 
-def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, notes: Notes) -> NodeTable:
-    roles, codings = data.roles, data.codings
-    header = Header(
-        roles.target,
-        roles.target_dtype,
-        None if data.classes is None else tuple(dtypes.to_stored(data.classes)),
-        tuple(coding.feature for coding in codings),
-        settings.criterion,
-        settings.missing,
-    )
+def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, options: Options) -> NodeTable:
+    codings = data.codings
+    header = header_for(data.roles, options, tuple(coding.feature for coding in codings), data.classes)
+    header = replace(header, criterion=settings.criterion, missing=settings.missing, class_weight=None)
     tested = nodes["feature"][nodes["parent_id"]]
     is_nominal = pl.Series([coding.feature.nominal for coding in codings])[tested]
     branches, threshold = pl.col("branches"), pl.col("threshold").gather("parent_id")
@@ -100,7 +97,14 @@ def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, notes: No
     has_parent = pl.col("parent_id").is_not_null()
     described = nodes.with_columns(
         feature=pl.Series([coding.feature.name for coding in codings])[nodes["feature"]],
-        prediction=nodes["mean"] if data.classes is None else data.classes[majority(nodes["class_counts"])],
+        prediction=None,
+        probabilities=None,
+        n_missing=None,
+        smoothing=pl.lit(settings.smoothing or 0.0),
+        mean=nodes["mean"] if data.classes is None else None,
+        share=nodes["n_samples"] / nodes["n_samples"][nodes["parent_id"]]
+        if settings.missing == "fractional"
+        else None,
         class_counts=None if data.classes is None else pl.col("class_counts"),
         impurity=pl.col("impurity").clip(lower_bound=0.0) + 0.0,
         operator=pl.when(has_parent).then(operator),
@@ -109,7 +113,7 @@ def node_table(data: Dataset, settings: Settings, nodes: pl.DataFrame, notes: No
         takes_null=pl.when(has_parent).then(branches.list.first() == 0),
     )
     schema = node_schema(header)
-    return NodeTable(described.select(list(schema)).cast(schema).rechunk(), header, notes)  # type: ignore[arg-type]
+    return believed(NodeTable(described.select(list(schema)).cast(schema).rechunk(), header, Notes()))  # type: ignore[arg-type]
 
 
 def _branch_values(codings: list[Coding], tested: pl.Series, branches: pl.Series) -> pl.Series:

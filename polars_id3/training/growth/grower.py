@@ -11,7 +11,7 @@ from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.growth.leaf_budget import LeafBudget
 from polars_id3.training.growth.progress import Progress
 from polars_id3.training.routing.descent import Descent
-from polars_id3.training.spec.options import Settings
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.search import C45_SLACK, Splitter
 from polars_id3.training.splitting.segments import Limits
 

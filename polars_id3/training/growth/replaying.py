@@ -7,8 +7,8 @@ import polars as pl
 from polars_id3.measures.impurity import impurity_of
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.routing.descent import Descent
-from polars_id3.training.spec.options import Settings
 from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.candidates import SPLIT_SCHEMA
 from polars_id3.vectors import positions, spread
 

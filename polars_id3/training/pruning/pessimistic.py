@@ -9,7 +9,7 @@ import polars as pl
 from polars_id3.model.shape import along_paths, cut_at, drop, from_leaves, subtree_sums, under
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.growth.replaying import replay
-from polars_id3.training.spec.options import Settings
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.candidates import SPLIT_SCHEMA
 from polars_id3.training.splitting.search import C45_SLACK
 from polars_id3.vectors import positions, spread

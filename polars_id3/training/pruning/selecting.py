@@ -9,9 +9,11 @@ from functools import partial
 
 import polars as pl
 
-from polars_id3.model.evaluation import Examples, node_losses
+from polars_id3.model.examples import Examples
+from polars_id3.model.losses import node_losses
 from polars_id3.model.prediction import Predictor
-from polars_id3.model.pruning import added_leaves, collapse_alphas, split_savings
+from polars_id3.model.pruning import added_leaves, collapse_alphas
+from polars_id3.model.recounting import count_endings, count_visits
 from polars_id3.model.shape import under
 from polars_id3.model.table import NodeTable
 from polars_id3.training.encoding.coding import Coding
@@ -19,8 +21,8 @@ from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.folds import FOLDS, held_out_weight
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.pruning.pessimistic import without_raising
-from polars_id3.training.spec.options import Settings
 from polars_id3.training.spec.roles import TARGET
+from polars_id3.training.spec.settings import Settings
 from polars_id3.vectors import number
 
 Builder = Callable[[Dataset, Settings], NodeTable]
@@ -56,8 +58,8 @@ def try_prunings(
         )
         splits = pl.DataFrame(
             {
-                "alpha": collapse_alphas(nodes),
-                "saving": split_savings(nodes, losses),
+                "alpha": collapse_alphas(table.prunable),
+                "saving": losses["saving"],
                 "added": added_leaves(nodes),
             }
         )
@@ -148,7 +150,7 @@ def _held_out_losses(
             columns = [shard.values(index, codings[index], row) for index in tested]
             yield Examples(columns, target if classes is None else classes[target], weight[row])
 
-    return node_losses(predictor, examples())
+    return node_losses(table, count_visits(table, count_endings(predictor, examples())), table.estimates)
 
 
 def _add(parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -25,7 +25,7 @@ from polars_id3.training.routing.steps import (
     nearest_values,
     tally,
 )
-from polars_id3.training.spec.options import Settings
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.candidates import RIGHT, SPLIT_SCHEMA
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import (

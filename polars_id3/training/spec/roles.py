@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
 from polars_id3.sources import Frame, schema_of
-from polars_id3.training.spec.options import Columns
+from polars_id3.training.spec.options import Columns, Options
 
 TARGET, WEIGHT = "target", "weight"
 
@@ -45,15 +44,15 @@ def as_partitions(source: Frame | Sequence[Frame]) -> list[Frame]:
 
 
 def assign_roles(
-    partitions: Sequence[Frame], target: str, options: Mapping[str, Any], groups: Sequence[str] = ()
+    partitions: Sequence[Frame], target: str, options: Options, groups: Sequence[str] = ()
 ) -> Roles:
     """Check the named columns and choose the features. `groups` become the first, nominal, features."""
     if not isinstance(target, str):
         raise ID3Error(f"target must be the name of a column, not {type(target).__name__}")
     schemas = [schema_of(partition, index) for index, partition in enumerate(partitions)]
     schema = schemas[0]
-    weight = options.get("weight")
-    is_regression = options.get("task") == "regression"
+    weight = options.weight
+    is_regression = options.is_regression
     problems: list[str] = []
 
     def select(option: str, chosen: Columns | None) -> tuple[set[str], set[str]]:
@@ -66,9 +65,9 @@ def assign_roles(
         return set(named) & set(schema), matched
 
     select("target", target), select("weight", weight), select("by", groups)
-    named, matched = select("features", options.get("features"))
-    excluded = set.union(*select("exclude", options.get("exclude")))
-    nominal = set.union(*select("nominal", options.get("nominal")))
+    named, matched = select("features", options.features)
+    excluded = set.union(*select("exclude", options.exclude))
+    nominal = set.union(*select("nominal", options.nominal))
     reserved = dict.fromkeys(groups, "a by column") | {weight: "the weight", target: "the target"}
     problems += [
         f"{name!r} is {reserved[name]}, so it can't be in features" for name in named & set(reserved)
@@ -76,7 +75,7 @@ def assign_roles(
     problems += [f"{name!r} is in both features and exclude" for name in named & excluded]
     problems += _role_problems(schema, target, weight, is_regression)
 
-    wanted = named | matched if "features" in options else set(schema)
+    wanted = named | matched if options.features is not None else set(schema)
     names = [name for name in schema if name in wanted and name not in excluded and name not in reserved]
     skipped = {name: f"its dtype is {schema[name]}" for name in names if not dtypes.is_usable(schema[name])}
     problems += [
@@ -106,7 +105,7 @@ def assign_roles(
         frozenset(nominal),
         skipped,
     )
-    _check_agreement(schemas, roles.columns.values() if "features" in options else None, excluded)
+    _check_agreement(schemas, roles.columns.values() if options.features is not None else None, excluded)
     return roles
 
 

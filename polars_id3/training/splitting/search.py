@@ -17,8 +17,8 @@ from polars_id3.training.counting.tables import ROWS, Block
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.spec.options import Settings
 from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.settings import Settings
 from polars_id3.training.splitting.buckets import Buckets, refine, with_edge_cuts
 from polars_id3.training.splitting.candidates import SPLIT_SCHEMA
 from polars_id3.training.splitting.multiway import multiway_candidates

@@ -7,12 +7,13 @@ rebuild what a lost worker held by running the same steps again.
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from polars_id3.errors import ID3Error, require
 from polars_id3.sources import Frame
+from polars_id3.training.spec.options import Options
 from polars_id3.training.storage.holders import MERGE_WIDTH, Holder, LocalHolder, Reader
 from polars_id3.training.storage.store import (
     Budget,
@@ -68,9 +69,9 @@ class _Opaque:
 
 @contextmanager
 def hold_on_cluster(
-    partitions: Sequence[Frame], read: Reader[R], options: Mapping[str, Any]
+    partitions: Sequence[Frame], read: Reader[R], options: Options
 ) -> Iterator[tuple[Callable[[], ClusterHolder[R]], Budget]]:
-    client, temp_dir, limit = options["client"], options.get("temp_dir"), options.get("memory_limit")
+    client, temp_dir, limit = options.client, options.temp_dir, options.memory_limit
     name = new_store_name()
     distributed = require("distributed", "dask")
     if not isinstance(client, distributed.Client):
@@ -78,16 +79,17 @@ def hold_on_cluster(
     if limit is None:
         limits = client.run(_worker_memory_limit).values()
         limit = min([default_memory_limit(), *limits])
+    budget = Budget(limit, options.switches)
 
     def reader(frame: Frame, index: int) -> _Opaque:
-        return _Opaque(lambda: LocalHolder(read(frame, index, open_store(name, temp_dir, limit))))
+        return _Opaque(lambda: LocalHolder(read(frame, index, open_store(name, temp_dir, budget))))
 
     def read_all() -> ClusterHolder[R]:
         readers = [reader(frame, index) for index, frame in enumerate(partitions)]
         return ClusterHolder(client, client.map(_read, readers, pure=False))
 
     try:
-        yield read_all, Budget(limit)
+        yield read_all, budget
     finally:
         client.run(remove_spill, name, temp_dir, on_error="ignore")
 

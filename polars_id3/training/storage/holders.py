@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import polars as pl
 
 from polars_id3.errors import FileError
 from polars_id3.sources import Frame
 from polars_id3.threads import parallel_map
-from polars_id3.training.storage.store import Budget, Store, new_store_name, open_store, remove_spill
+from polars_id3.training.spec.options import Options
+from polars_id3.training.storage.store import (
+    Budget,
+    Store,
+    default_memory_limit,
+    new_store_name,
+    open_store,
+    remove_spill,
+)
 
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
@@ -72,13 +80,13 @@ class LocalHolder(Holder[T_co]):
 
 @contextmanager
 def hold(
-    partitions: Sequence[Frame], read: Reader[R], options: Mapping[str, Any]
+    partitions: Sequence[Frame], read: Reader[R], options: Options
 ) -> Iterator[tuple[Callable[[], Holder[R]], Budget]]:
     """A function that reads the partitions into shards. However the block ends, no spill file is left.
 
     The caller then has the only reference to what was read, and can free it.
     """
-    if "client" in options:
+    if options.client is not None:
         from polars_id3.training.storage.cluster import hold_on_cluster
 
         with hold_on_cluster(partitions, read, options) as held:
@@ -90,11 +98,13 @@ def hold(
 
 
 @contextmanager
-def local_store(options: Mapping[str, Any]) -> Iterator[Store]:
-    name, temp_dir = new_store_name(), options.get("temp_dir")
+def local_store(options: Options) -> Iterator[Store]:
+    name, temp_dir = new_store_name(), options.temp_dir
     if temp_dir is not None and not Path(temp_dir).is_dir():
         raise FileError(f"temp_dir {os.fspath(temp_dir)!r} is not a folder; create it first")
     try:
-        yield open_store(name, temp_dir, options.get("memory_limit"))
+        yield open_store(
+            name, temp_dir, Budget(options.memory_limit or default_memory_limit(), options.switches)
+        )
     finally:
         remove_spill(name, temp_dir)

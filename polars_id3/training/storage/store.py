@@ -16,9 +16,8 @@ from typing import Any
 import polars as pl
 
 from polars_id3.errors import FileError
+from polars_id3.training.spec.switches import Switches
 
-SMALLEST_SHARD_BYTES = 1 << 16
-FEWEST_ENTRIES = 1 << 14
 _MOST_ENTRIES = 1 << 22
 _BYTES_TO_SCORE_AN_ENTRY = 128
 
@@ -31,6 +30,7 @@ class Budget:
     """How a memory limit is shared out: half holds data, the rest is room to work."""
 
     limit: int
+    switches: Switches
 
     @property
     def resident_bytes(self) -> int:
@@ -38,12 +38,14 @@ class Budget:
 
     @property
     def shard_bytes(self) -> int:
-        return min(max(self.limit // 4, SMALLEST_SHARD_BYTES), 1 << 30)
+        return min(max(self.limit // 4, self.switches.smallest_shard_bytes), 1 << 30)
 
     @property
     def entries(self) -> int:
         """The rows of a count table that may exist at one time."""
-        return min(max(self.limit // 4 // _BYTES_TO_SCORE_AN_ENTRY, FEWEST_ENTRIES), _MOST_ENTRIES)
+        return min(
+            max(self.limit // 4 // _BYTES_TO_SCORE_AN_ENTRY, self.switches.fewest_entries), _MOST_ENTRIES
+        )
 
 
 def default_memory_limit(root: Path = Path("/")) -> int:
@@ -72,7 +74,7 @@ class Store:
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_store, (self.name, self.temp_dir, self.budget.limit)
+        return open_store, (self.name, self.temp_dir, self.budget)
 
     def keep(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same frame, counted against the budget or else backed by a file."""
@@ -129,12 +131,12 @@ def new_store_name() -> str:
     return f"polars-id3-{uuid.uuid4().hex}"
 
 
-def open_store(name: str, temp_dir: str | None, limit: int | None) -> Store:
+def open_store(name: str, temp_dir: str | None, budget: Budget) -> Store:
     """This process's store of that name, so that a worker's partitions share one budget."""
     with _stores_lock:
         store = _stores.get((name, temp_dir))
         if store is None:
-            store = _stores[name, temp_dir] = Store(name, temp_dir, Budget(limit or default_memory_limit()))
+            store = _stores[name, temp_dir] = Store(name, temp_dir, budget)
         return store
 
 

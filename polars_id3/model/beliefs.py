@@ -1,0 +1,104 @@
+"""From what a node counted to what it believes and decides.
+
+Class weights tilt the counts, smoothing draws each estimate toward its parent's, and monotone
+features bound it. Every step runs from the root down, so pruning leaves the other nodes right.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import polars as pl
+
+from polars_id3.model.costs import decide
+from polars_id3.model.shape import along_paths, levels
+from polars_id3.model.table import ABOVE, AT_MOST, NodeTable
+from polars_id3.vectors import filled, indicator, named, positions, tile
+
+
+def believed(table: NodeTable) -> NodeTable:
+    """The table with `probabilities` and `prediction` worked out afresh from its counts."""
+    return with_estimates(table, estimates(table))
+
+
+def estimates(table: NodeTable) -> pl.Series:
+    """Each node's probabilities, or its mean, as an Array."""
+    nodes = table.nodes
+    if table.header.is_regression:
+        weight, raw = nodes["n_samples"], nodes["mean"].reshape((-1, 1))
+    else:
+        weight = table.weighted_counts.arr.sum()
+        raw = table.weighted_counts / weight
+    if not (weight > 0).all():  # a node without rows takes its nearest ancestor's figures
+        raw = raw[along_paths(nodes, nodes["node_id"].set(weight == 0, None), pl.coalesce)]
+    if not (nodes["smoothing"] > 0).any():
+        return raw
+    shrunk = smoothed(nodes, raw)
+    if table.header.is_regression:
+        return shrunk
+    return shrunk.reshape((-1,)).clip(0.0, 1.0).reshape((len(nodes), -1))
+
+
+def with_estimates(table: NodeTable, estimate: pl.Series) -> NodeTable:
+    """The table with these estimates, bounded as its monotone features ask, and the decisions that follow."""
+    header = table.header
+    if header.monotone:
+        estimate = _monotone(table, estimate)
+    if header.is_regression:
+        return replace(table, nodes=table.nodes.with_columns(prediction=estimate.arr.first()))
+    prediction = header.classes[decide(header.costs, estimate)]
+    return replace(
+        table, nodes=table.nodes.with_columns(probabilities=estimate.arr.to_list(), prediction=prediction)
+    )
+
+
+def smoothed(nodes: pl.DataFrame, raw: pl.Series) -> pl.Series:
+    """Hierarchical shrinkage: each step down is divided by 1 + smoothing / the parent's weight."""
+    parent = nodes["parent_id"].fill_null(nodes["node_id"])
+    trust = (1 / (1 + nodes["smoothing"] / nodes["n_samples"][parent])).fill_nan(1.0)
+    step, is_exact = (raw - raw[parent]) * trust, nodes["smoothing"] == 0
+    results, above = [], 0
+    for first, count in levels(nodes):
+        if is_exact.slice(first, count).all() or not results:
+            results.append(raw.slice(first, count))
+        else:
+            results.append(results[-1][parent.slice(first, count) - above] + step.slice(first, count))
+        above = first
+    return pl.concat([each.alias("") for each in results], rechunk=True)
+
+
+def _monotone(table: NodeTable, estimate: pl.Series) -> pl.Series:
+    header = table.header
+    value = estimate.arr.get(header.positive or 0)
+    bounded = _bounded(table, value)
+    if header.is_regression:
+        return bounded.reshape((-1, 1))
+    # The other classes share what is left as they did before, or equally if they had nothing.
+    count, classes = len(value), len(header.classes)
+    is_positive = indicator(tile(positions(classes), count) == header.positive, pl.Float64)
+    is_other = (1 - is_positive).reshape((count, classes))
+    others = estimate * is_other + is_other * 1e-300
+    return others / others.arr.sum() * (1 - bounded) + is_positive.reshape((count, classes)) * bounded
+
+
+def _bounded(table: NodeTable, value: pl.Series) -> pl.Series:
+    """Under a split on a monotone feature, each side stays on its own side of the two values' midpoint."""
+    nodes, operator = table.nodes, pl.col("operator")
+    direction = pl.col("feature").replace_strict(dict(table.header.monotone), default=0).gather("parent_id")
+    side = pl.when(operator == AT_MOST).then(-direction).when(operator == ABOVE).then(direction).otherwise(0)
+    rows = nodes.select("parent_id", side=side, value=value)
+    clipped, side = pl.col("value").clip("low", "high"), pl.col("side")
+    middle = pl.when(side != 0).then(clipped).mean().over("parent_id")
+    roots = levels(nodes)[0][1]
+    bounds = named(low=filled(-math.inf, roots, pl.Float64), high=filled(math.inf, roots, pl.Float64))
+    results, above = [value.head(roots).alias("value")], 0
+    for first, count in levels(nodes)[1:]:
+        level = rows.slice(first, count)
+        bounds = level.hstack(bounds[level["parent_id"] - above].select("low", "high")).with_columns(
+            low=pl.when(side > 0).then(middle).otherwise("low"),
+            high=pl.when(side < 0).then(middle).otherwise("high"),
+        )
+        results.append(bounds.select(clipped).to_series())
+        above = first
+    return pl.concat(results, rechunk=True)
