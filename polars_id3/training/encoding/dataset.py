@@ -11,7 +11,6 @@ from typing import Any
 
 import polars as pl
 
-from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, listing
 from polars_id3.measures.impurity import TIE
 from polars_id3.sources import Frame
@@ -23,7 +22,7 @@ from polars_id3.training.encoding.dictionaries import find_codings
 from polars_id3.training.encoding.reading import Chunk, read_chunks
 from polars_id3.training.encoding.shard import Shard, encode
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles, no_usable_feature
+from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
 from polars_id3.training.storage.holders import Holder, hold
 from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import filled, number
@@ -83,15 +82,10 @@ def _encode(
     chunks: Holder[Chunk], roles: Roles, options: Options, budget: Budget, levels: int | None
 ) -> Dataset:
     census = take_census(chunks, roles)
-    classes = None
-    if not roles.is_regression:
-        classes = find_classes(chunks, roles, census, dtypes.value_dtype(roles.target_dtype))
-    identifiers = screening.find_identifiers(chunks, roles, census, budget)
-    skipped = roles.skipped | {roles.columns[name]: reason for name, reason in identifiers.items()}
-    features = {str(i): feature for i, feature in enumerate(roles.features) if str(i) not in identifiers}
-    if not features:
-        raise no_usable_feature(skipped)
-    screening.warn_of_skipped(skipped)
+    classes = None if roles.is_regression else find_classes(chunks, roles, options, census)
+    left_out = screening.screen(chunks, roles, options, census, budget)
+    skipped = roles.skipped | {roles.columns[name]: reason for name, reason in left_out.items()}
+    features = {str(i): feature for i, feature in enumerate(roles.features) if str(i) not in left_out}
     grows_deep = levels is None or census.rows >> min(levels, 64) < budget.switches.rows_a_node_to_rank
     codings = find_codings(
         chunks,
@@ -101,7 +95,7 @@ def _encode(
         max_bins=options.max_bins,
         rank_all=chunks.only is not None and grows_deep,
     )
-    screening.warn_of_mistyped(codings if classes is None else [*codings, classes], roles)
+    screening.refuse_mistyped(codings, roles)
     shards = chunks.map(partial(encode, codings, classes))
     dataset = Dataset(
         shards,

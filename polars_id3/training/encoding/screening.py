@@ -13,7 +13,8 @@ from polars_id3.training.encoding.census import Census
 from polars_id3.training.encoding.classes import DISTINCT_SHARE
 from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.encoding.reading import Chunk
-from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.spec.options import Options
+from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles, no_usable_feature
 from polars_id3.training.storage.holders import Holder
 from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import filled, named
@@ -35,7 +36,19 @@ _MENDS = {
 }
 
 
-def find_identifiers(chunks: Holder[Chunk], roles: Roles, census: Census, budget: Budget) -> dict[str, str]:
+def screen(
+    chunks: Holder[Chunk], roles: Roles, options: Options, census: Census, budget: Budget
+) -> dict[str, str]:
+    """The internal names of the columns to leave out, each with its reason. The user is told of them."""
+    left_out = _find_identifiers(chunks, roles, census, budget)
+    skipped = roles.skipped | {roles.columns[name]: reason for name, reason in left_out.items()}
+    if len(left_out) == len(roles.features) - len(options.by):
+        raise no_usable_feature(skipped)
+    _warn_of_skipped(skipped)
+    return left_out
+
+
+def _find_identifiers(chunks: Holder[Chunk], roles: Roles, census: Census, budget: Budget) -> dict[str, str]:
     """The internal names of the text columns that identify rows, each with the reason to give."""
     reasons = {}
     for name, known in census.known.items():
@@ -78,13 +91,13 @@ def _first_words(name: str, chunk: Chunk) -> pl.Series:
     return chunk.distinct(name).bottom_k(100)
 
 
-def warn_of_skipped(skipped: dict[str, str]) -> None:
+def _warn_of_skipped(skipped: dict[str, str]) -> None:
     if skipped:
         reasons = "\n".join(f"  {name!r}: {reason}" for name, reason in skipped.items())
         warn(f"left out of the features (name a text column in features= to use it):\n{reasons}")
 
 
-def warn_of_mistyped(codings: list[Coding], roles: Roles) -> None:
+def refuse_mistyped(codings: list[Coding], roles: Roles) -> None:
     """Say which text columns hold numbers, dates or one word in several spellings."""
     texts = [
         coding
