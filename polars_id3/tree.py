@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_id3.errors import check_number, plain
+from polars_id3.errors import ID3Error, check_number, plain
 from polars_id3.export import rules
 from polars_id3.export.views import TreeViews
 from polars_id3.model import format, pruning
+from polars_id3.model.groups import Groups
 from polars_id3.model.losses import pruned_on
 from polars_id3.model.prediction import Predictor, Unseen
+from polars_id3.model.settings import settings_of
 from polars_id3.model.shape import cut_at
 from polars_id3.model.table import NodeTable
 from polars_id3.sources import Frame
@@ -60,6 +62,26 @@ class Tree(TreeViews):
         return [] if self._table.header.is_regression else self._table.header.classes.to_list()
 
     @property
+    def positive(self) -> Any:
+        """The class of interest: the one that `fit` was given, or the last of two. Otherwise None."""
+        position = self._table.header.positive
+        return None if position is None else self.classes[position]
+
+    @property
+    def required_columns(self) -> pl.Schema:
+        """The columns that prediction reads, with their fitted dtypes.
+
+        Any dtype of the same kind will do: any text for String, and any number for a number.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"age": [20, 60], "town": ["a", "a"], "buys": [True, False]})
+        >>> dict(frame.id3.fit(target="buys").required_columns)
+        {'age': Int64}
+        """
+        return pl.Schema((feature.name, feature.dtype) for feature in self._table.tested_features)
+
+    @property
     def n_leaves(self) -> int:
         return int(self._table.nodes["is_leaf"].sum())
 
@@ -76,7 +98,7 @@ class Tree(TreeViews):
     @property
     def settings(self) -> dict[str, Any]:
         """How the tree was grown and pruned, including what `"auto"` or `"cv"` chose."""
-        return copy.deepcopy(self._table.notes.settings)
+        return settings_of(self._table)
 
     @property
     def nodes(self) -> pl.DataFrame:
@@ -116,27 +138,50 @@ class Tree(TreeViews):
         """
         return self._predictor.predict_expr(unseen).alias("prediction")
 
-    def proba_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
-        """An expression for a struct named `probability`, with a Float64 field for each class."""
-        return self._predictor.proba_expr(unseen).alias("probability")
+    def proba_expr(self, *, positive: Any = None, unseen: Unseen = "stop") -> pl.Expr:
+        """An expression named `probability`: a struct with a Float64 field for each class.
+
+        Given `positive`, it is that class's probability alone, as one Float64.
+        """
+        return self._predictor.proba_expr(unseen, positive).alias("probability")
 
     def node_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
         """An expression for `node_id`: the last node that the whole of a row reaches."""
         return self._predictor.node_expr(unseen).alias("node_id")
 
+    def group(self, *key: Any) -> Tree:
+        """One group's own tree, from a tree that was fitted with `by`.
+
+        Parameters
+        ----------
+        *key
+            The value of each group column, in their order; None for a null.
+
+        Examples
+        --------
+        >>> frame = pl.DataFrame({"shop": ["a", "a", "b"], "x": [1, 2, 1], "y": ["p", "q", "q"]})
+        >>> frame.id3.fit(target="y", by="shop").group("a").n_leaves
+        2
+        """
+        # Polars gives a group's key as a tuple.
+        return Tree(self._groups.tree_of(key[0] if len(key) == 1 and isinstance(key[0], tuple) else key))
+
     def prune(
         self,
         *,
+        nodes: Iterable[int] | None = None,
         max_depth: int | None = None,
         ccp_alpha: float | None = None,
         validation: Frame | None = None,
         weight: str | None = None,
         merge_leaves: bool | None = None,
     ) -> Tree:
-        """A smaller tree. The prunings asked for apply in the order below.
+        """A smaller tree. The prunings asked for apply in the order below, and within each group.
 
         Parameters
         ----------
+        nodes
+            Make leaves of the nodes with these ids. The nodes that remain are numbered afresh.
         max_depth
             Make leaves of the nodes at this depth.
         ccp_alpha
@@ -156,13 +201,17 @@ class Tree(TreeViews):
         """
         check_number("max_depth", max_depth, 0, whole=True)
         check_number("ccp_alpha", ccp_alpha, 0)
+        chosen = None if nodes is None else _prunable_ids(self._table, nodes)
         asked = {
+            "nodes": chosen,
             "max_depth": max_depth,
             "ccp_alpha": ccp_alpha,
             "validation": None if validation is None else True,
         }
         asked = {name: plain(value) for name, value in asked.items() if value is not None}
         table = self._table
+        if chosen:
+            table = table.with_nodes(cut_at(table.nodes, table.nodes["node_id"].is_in(chosen)))
         if max_depth is not None:
             table = table.with_nodes(
                 cut_at(table.nodes, table.nodes["depth"] >= max_depth + len(table.header.by))
@@ -203,8 +252,26 @@ class Tree(TreeViews):
         return Predictor(self._table)
 
     @cached_property
+    def _groups(self) -> Groups:
+        return Groups(self._table)
+
+    @cached_property
     def _explanations(self) -> pl.Series:
         return rules.explanations(self._table)
+
+
+def _prunable_ids(table: NodeTable, nodes: Iterable[int]) -> list[int]:
+    if isinstance(nodes, str | bytes) or not isinstance(nodes, Iterable):
+        raise ID3Error(f"nodes={nodes!r} must be a list of node ids")
+    ids, first = [plain(node) for node in nodes], table.prunable["is_fixed"].sum()
+    for node in ids:
+        if type(node) is not int or not 0 <= node < len(table.nodes):
+            raise ID3Error(f"nodes names {node!r}, but the node ids run from 0 to {len(table.nodes) - 1}")
+        if node < first:
+            raise ID3Error(
+                f"node {node} chooses the group, so it can't be pruned; groups start at node {first}"
+            )
+    return ids
 
 
 def load(path: str | os.PathLike[str]) -> Tree:

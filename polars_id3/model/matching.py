@@ -23,10 +23,15 @@ def check_columns(features: Iterable[Feature], schema: pl.Schema, role: str = "f
         name, fitted = feature.name, feature.dtype
         if name not in schema:
             problems.append(f"{role} {name!r} ({fitted}) is not a column of the frame{suggest(name, schema)}")
-        elif schema[name] != pl.Null and _kind(schema[name]) != _kind(fitted):
+        elif not suits(fitted, schema[name]):
             problems.append(f"{role} {name!r} was fitted as {fitted} but is {schema[name]} here; cast it")
     if problems:
         raise ID3Error("\n".join(problems))
+
+
+def suits(fitted: pl.DataType, found: pl.DataType) -> bool:
+    """Whether a column holds the kind of value that a tree was fitted on."""
+    return found == pl.Null or _kind(found) == _kind(fitted)
 
 
 def _kind(dtype: pl.DataType) -> object:

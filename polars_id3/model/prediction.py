@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_choice, listing, warn
 from polars_id3.model.costs import decide
 from polars_id3.model.table import NodeTable
-from polars_id3.model.walking import Batch, Walker
+from polars_id3.model.walking import Batch, Walker, Walkers
 from polars_id3.vectors import filled, find, positions
 
 Unseen: TypeAlias = Literal["stop", "raise"]
@@ -23,17 +23,23 @@ _CELLS_AT_ONCE = 1 << 21
 class Predictor:
     def __init__(self, table: NodeTable) -> None:
         self.table = table
-        self.names = [feature.name for feature in table.tested_features]
-        self._walkers: dict[tuple[pl.DataType, ...], Walker] = {}
+        self._walkers = Walkers(table)
+        self.names = self._walkers.names
+        self._is_fractional = table.shares_nulls.any()
         self._spellings: dict[str, pl.Series] = {}
 
     def predict_expr(self, unseen: Unseen) -> pl.Expr:
         return self._expression(self.predictions, self.table.header.prediction_dtype, unseen)
 
-    def proba_expr(self, unseen: Unseen) -> pl.Expr:
+    def proba_expr(self, unseen: Unseen, positive: Any = None) -> pl.Expr:
         header = self.table.header
         if header.is_regression:
             raise ID3Error("a regression tree has no probabilities; use predict")
+        if positive is not None:
+            position = header.class_position(positive)
+            return self._expression(
+                lambda *batch: self.probabilities(*batch).arr.get(position), pl.Float64(), unseen
+            )
         names = header.class_names
 
         def as_struct(columns: Sequence[pl.Series], unseen: Unseen) -> pl.Series:
@@ -64,7 +70,7 @@ class Predictor:
         """Where every part of every row ends: `row`, `node` and `share`."""
         walker, batch, node = self._walk(columns, "stop")
         row = positions(len(node))
-        if self.table.header.missing == "fractional":
+        if self._is_fractional:
             yield from walker.parts(batch, row, node)
         else:
             yield pl.DataFrame({"row": row, "node": node, "share": filled(1.0, len(row), pl.Float64)})
@@ -98,17 +104,12 @@ class Predictor:
 
     def _walk(self, columns: Sequence[pl.Series], unseen: Unseen) -> tuple[Walker, Batch, pl.Series]:
         tested = columns[: len(self.names)]
-        found = tuple(values.dtype for values in tested)
-        if found not in self._walkers:
-            self._walkers[found] = Walker(self.table, pl.Schema(zip(self.names, found, strict=True)))
-        walker = self._walkers[found]
-        batch = walker.read(tested, len(columns[0]))
+        walker, batch = self._walkers.read(tested, len(columns[0]))
         node = walker.stops(batch)
         is_stopped = walker.is_split[node]
         if is_stopped.any():
             row = positions(len(node)).filter(is_stopped)
-            if self.table.header.missing == "fractional":
-                row = row.filter(~walker.meets_null(batch, row, node[row]))
+            row = row.filter(~walker.is_shared(batch, row, node[row]))
             if unseen == "stop":
                 row = row.filter(walker.meets_new_value(batch, row, node[row]))
             self._report_unseen(tested, row, node[row], unseen)
@@ -118,10 +119,10 @@ class Predictor:
         self, walker: Walker, batch: Batch, node: pl.Series, unseen: Unseen
     ) -> Iterator[tuple[pl.Series, pl.Series]]:
         """The rows that go down several branches, with their mixed distributions."""
-        if self.table.header.missing != "fractional":
+        if not self._is_fractional:
             return
         row = positions(len(node))
-        is_shared = walker.meets_null(batch, row, node)
+        is_shared = walker.is_shared(batch, row, node)
         for parts in walker.parts(batch, row.filter(is_shared), node.filter(is_shared)):
             if unseen == "raise" and len(
                 stopped := parts.filter(~self.table.nodes["is_leaf"][parts["node"]])

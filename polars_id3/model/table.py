@@ -11,7 +11,7 @@ from polars_id3 import dtypes
 from polars_id3.model.costs import scaled
 from polars_id3.model.header import Feature, Header, Notes
 from polars_id3.model.shape import along_paths
-from polars_id3.vectors import filled, only_where
+from polars_id3.vectors import filled, only_where, spread
 
 FORMAT_VERSION = 2
 
@@ -129,13 +129,21 @@ class NodeTable:
         ).slice(1)
 
     @cached_property
+    def shares_nulls(self) -> pl.Series:
+        """For each node, whether a null at its split goes down every branch."""
+        sharing = self.branches.drop_nulls("share")["parent_id"]
+        return spread(sharing, True, len(self.nodes), False, pl.Boolean)
+
+    @cached_property
     def tested_features(self) -> list[Feature]:
         """The features that some node splits on, in the order of the fit."""
         tested = set(self.nodes["feature"].unique())
         return [feature for feature in self.header.features if feature.name in tested]
 
     def words(self, feature: str) -> pl.Series:
-        """The stored values that a nominal feature's branches name."""
+        """The stored values that a nominal or ordinal feature's branches take."""
+        if (order := self.header.feature_named[feature].order) is not None:
+            return pl.Series("values", order, dtype=pl.String)
         return self._words.filter(pl.col("tested") == feature)["values"]
 
     @cached_property

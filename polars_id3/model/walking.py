@@ -44,6 +44,21 @@ class Batch:
     """By node: where its feature starts in `values`."""
 
 
+class Walkers:
+    """A walker for each set of dtypes in which a tree's columns arrive."""
+
+    def __init__(self, table: NodeTable) -> None:
+        self.table = table
+        self.names = [feature.name for feature in table.tested_features]
+        self._by_dtypes: dict[tuple[pl.DataType, ...], Walker] = {}
+
+    def read(self, columns: Sequence[pl.Series], rows: int) -> tuple[Walker, Batch]:
+        found = tuple(values.dtype for values in columns)
+        if found not in self._by_dtypes:
+            self._by_dtypes[found] = Walker(self.table, pl.Schema(zip(self.names, found, strict=True)))
+        return self._by_dtypes[found], self._by_dtypes[found].read(columns, rows)
+
+
 class Walker:
     """A node table laid out for columns of certain dtypes."""
 
@@ -136,10 +151,10 @@ class Walker:
         """For each row, the last node that the whole of it reaches."""
         return self._descend(batch, positions(batch.rows), filled(0, batch.rows, pl.UInt32))
 
-    def meets_null(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
-        """Whether each row is at a split for which its value is null."""
-        is_split = self.is_split[node]
-        return is_split & (self._doors(batch, row, node) == _NULL_DOOR) if is_split.any() else is_split
+    def is_shared(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+        """Whether each row has a null at a split that sends nulls down every branch."""
+        shares = self.table.shares_nulls[node]
+        return shares & (self._doors(batch, row, node) == _NULL_DOOR) if shares.any() else shares
 
     def meets_new_value(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         """Whether each stopped row's value is one that no branch of the tree names."""
@@ -158,7 +173,7 @@ class Walker:
             moving = pl.DataFrame({"row": row, "node": node}).slice(start, size).with_columns(share=1.0)
             ended = []
             while len(moving):
-                is_shared = self.meets_null(batch, moving["row"], moving["node"])
+                is_shared = self.is_shared(batch, moving["row"], moving["node"])
                 ended.append(moving.filter(~is_shared))
                 moving = moving.filter(is_shared).join(children, on="node", maintain_order="left_right")
                 reached = self._descend(batch, moving["row"], moving["child"])
