@@ -6,7 +6,7 @@ from polars_id3.api.partitions import scan_partitions
 from polars_id3.api.ranking import gains
 from polars_id3.api.scoring import evaluate, explain, predict, predict_proba
 from polars_id3.errors import ID3Error, ID3Warning
-from polars_id3.model.evaluation import ClassificationReport, RegressionReport
+from polars_id3.reports.evaluation import ClassificationReport, RegressionReport
 from polars_id3.tree import Tree, load
 from polars_id3.version import VERSION
 

@@ -16,11 +16,12 @@ class ID3Error(ValueError):
     """Bad data, a bad option or a bad model file. The message names the cause."""
 
 
-class FileError(ID3Error, OSError):
+# The built-in base comes first: it lays out the instance, so unpickling must call its `__new__`.
+class FileError(OSError, ID3Error):
     """A file could not be read or written."""
 
 
-class MissingExtraError(ID3Error, ImportError):
+class MissingExtraError(ImportError, ID3Error):
     """An optional package is not installed. The message gives the install command."""
 
 

@@ -6,10 +6,11 @@ import polars as pl
 
 from polars_id3.dtypes import column
 from polars_id3.errors import ID3Error
-from polars_id3.model import evaluation, matching
-from polars_id3.model.evaluation import ClassificationReport, RegressionReport
+from polars_id3.model import matching
 from polars_id3.model.examples import labelled
 from polars_id3.model.prediction import Unseen
+from polars_id3.reports.evaluation import Report, report
+from polars_id3.reports.tallies import tally
 from polars_id3.sources import Frame, FrameT, schema_of
 from polars_id3.tree import Tree
 
@@ -64,9 +65,7 @@ def explain(frame: FrameT, tree: Tree, *, node_alias: str = "node_id", rule_alia
     return _with_columns(frame, tree.node_expr().alias(node_alias), rule.alias(rule_alias))
 
 
-def evaluate(
-    frame: Frame, tree: Tree, *, weight: str | None = None
-) -> ClassificationReport | RegressionReport:
+def evaluate(frame: Frame, tree: Tree, *, weight: str | None = None) -> Report:
     """Score a tree on the rows that have a target, in one streaming pass.
 
     Examples
@@ -76,7 +75,7 @@ def evaluate(
     0.75
     """
     _check_scorable(frame, tree)
-    return evaluation.evaluate(tree._predictor, labelled(tree._predictor, frame, weight))
+    return report(tree._table, tally(tree._predictor, labelled(tree._predictor, frame, weight)))
 
 
 def _check_scorable(frame: Frame, tree: Tree, **new_columns: str) -> None:

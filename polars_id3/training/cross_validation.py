@@ -11,9 +11,10 @@ import polars.selectors as cs
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_number, suggest
-from polars_id3.model.evaluation import evaluate
 from polars_id3.model.examples import labelled
 from polars_id3.model.prediction import Predictor
+from polars_id3.reports.metrics import metric_names, metrics_table
+from polars_id3.reports.tallies import tally
 from polars_id3.sources import Frame, batches, schema_of
 from polars_id3.training.fitting import fit_table
 from polars_id3.training.spec.options import Options
@@ -35,7 +36,7 @@ def cross_validation_table(frame: Frame, target: str, folds: int | str, options:
             f"folds {folds!r} is not a column beside the target{suggest(folds, set(source) - {target})}"
         )
     roles = assign_roles([frame], target, options, groups=[folds] if isinstance(folds, str) else [])
-    metrics = ["rmse", "mae", "r2"] if roles.is_regression else ["accuracy", "log_loss", "macro_f1"]
+    metrics = metric_names(roles.is_regression, options.costs is not None)
     schema = {
         "fold": source[folds] if isinstance(folds, str) else pl.Int64(),
         **dict.fromkeys([*metrics, "n_samples"], pl.Float64()),
@@ -77,9 +78,11 @@ def _scores(
     for label in labels:
         table = fit_table(data.filter(fold_of != label), roles.target, replace(options, **selections))
         predictor = Predictor(table)
-        report = evaluate(predictor, labelled(predictor, data.filter(fold_of == label), roles.weight))
+        tallied = tally(
+            predictor, labelled(predictor, data.filter(fold_of == label), roles.weight, may_be_new=True)
+        )
         size = {"n_leaves": table.nodes["is_leaf"].sum(), "depth": table.nodes["depth"][-1]}
-        yield {"fold": label, **report.metrics(), "n_samples": report.n_samples, **size}
+        yield {"fold": label, **metrics_table(table, tallied).row(0, named=True), **size}
 
 
 def _dealt(parts: list[pl.DataFrame], roles: Roles, folds: int, seed: int) -> Iterator[pl.DataFrame]:

@@ -1,0 +1,131 @@
+"""What the metrics need to know of labelled rows, as a small frame that merges with others like it.
+
+A regression's tally has a row for each `group`. A classifier's has two kinds of row: one for each
+pair of `actual` and `predicted` class, and one for each `score` given to a `ranked` class.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+
+from polars_id3.measures.moments import moments, pooled_moments
+from polars_id3.model.costs import cost_of, decide
+from polars_id3.model.examples import Examples, labels_of
+from polars_id3.model.losses import SMALLEST_PROBABILITY
+from polars_id3.model.prediction import Predictor
+from polars_id3.model.table import NodeTable
+from polars_id3.reports.pooling import pooled
+from polars_id3.vectors import filled, named, number, positions, tile
+
+_CELLS_AT_ONCE = 1 << 20
+_MOST_SCORES = 1 << 20
+_KEYS = ("group", "actual", "predicted", "ranked", "score")
+_COUNT = pl.col("count")
+
+
+def tally(predictor: Predictor, examples: Iterable[Examples], positive: int | None = None) -> pl.DataFrame:
+    """`positive` is the position of a class to rank in place of the tree's own. No rows, no tally."""
+    header = predictor.table.header
+    if header.is_regression:
+        return pooled((_errors(predictor, batch) for batch in examples), merge)
+    return pooled(_outcomes(predictor, examples, header.positive if positive is None else positive), merge)
+
+
+def merge(tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The tally of all the rows behind several tallies."""
+    if not any(map(len, tallies)):
+        return pl.DataFrame()
+    stacked = pl.concat([each for each in tallies if len(each)])
+    if "mean" in stacked:
+        sums = pl.col("count", "squared_error", "absolute_error").sum()
+        span = pl.col("lowest").min(), pl.col("highest").max()
+        return stacked.group_by("group").agg(sums, *span, *pooled_moments(_COUNT))
+    merged = stacked.group_by(_KEYS).sum()
+    # Rows that mix several leaves can each have a score of their own, so past a point scores are rounded.
+    for digits in (5, 4, 3):
+        if len(merged) > _MOST_SCORES and number(merged["group"].unique_counts().max()) > _MOST_SCORES:
+            merged = merged.with_columns(pl.col("score").round_sig_figs(digits)).group_by(_KEYS).sum()
+    return merged
+
+
+def _errors(predictor: Predictor, batch: Examples) -> pl.DataFrame:
+    error = predictor.predictions(batch.columns) - batch.target
+    rows = named(
+        group=batch.groups,
+        target=batch.target,
+        count=batch.weight,
+        squared_error=error * error * batch.weight,
+        absolute_error=error.abs() * batch.weight,
+    )
+    target = pl.col("target")
+    return rows.group_by("group").agg(
+        pl.col("count", "squared_error", "absolute_error").sum(),
+        target.min().alias("lowest"),
+        target.max().alias("highest"),
+        *moments(target, _COUNT),
+    )
+
+
+def _outcomes(
+    predictor: Predictor, examples: Iterable[Examples], positive: int | None
+) -> Iterator[pl.DataFrame]:
+    """Rows that end at one node share its probabilities, so they are counted first and scored once."""
+    table, whole = predictor.table, []
+    for batch in examples:
+        walker, read, node = predictor._walk(batch.columns, "stop")
+        rows = named(group=batch.groups, node=node, actual=batch.target, count=batch.weight)
+        is_whole = filled(True, len(rows), pl.Boolean)
+        for row, mixed in predictor._mixtures(walker, read, node, "stop"):
+            is_whole.scatter(row, False)
+            yield _scored(table, rows[row].with_columns(source=positions(len(row))), mixed, positive)
+        whole = [pl.concat([*whole, rows.filter(is_whole)]).group_by("group", "node", "actual").sum()]
+    for counted in whole:
+        for part in counted.iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes))):
+            yield _scored(table, part.with_columns(source="node"), table.probabilities, positive)
+
+
+def _scored(table: NodeTable, rows: pl.DataFrame, beliefs: pl.Series, positive: int | None) -> pl.DataFrame:
+    """The tally of rows whose probabilities stand at `source` in `beliefs`."""
+    header, classes = table.header, len(table.header.classes)
+    probabilities, label = beliefs[rows["source"]], labels_of(header, rows["actual"])
+    predicted = decide(header.costs, probabilities).cast(pl.UInt32)
+    majority = decide(None, table.counts[table.group_root[rows["node"]]])
+    of_actual = probabilities.arr.get(label.fill_null(classes), null_on_oob=True).fill_null(0.0)
+    rows = rows.with_columns(predicted=predicted, ranked=label, score=of_actual)
+    if positive is None:
+        brier = ((probabilities * probabilities).arr.sum() - of_actual**2) + (1 - of_actual) ** 2
+        scores = _scores_of_every_class(rows, beliefs, classes)
+    else:
+        score, is_positive = probabilities.arr.get(positive), label.eq_missing(positive)
+        brier = (score - is_positive.cast(pl.Float64)) ** 2
+        scores = rows.select(
+            "group", "count", ranked=pl.lit(positive, pl.UInt32), score=score, hits=_COUNT * is_positive
+        )
+    pairs = rows.select(
+        *("group", "actual", "predicted", "count"),
+        hits=_COUNT * label.eq_missing(predicted),
+        baseline_hits=_COUNT * label.eq_missing(majority),
+        log_loss=_COUNT * -of_actual.clip(lower_bound=SMALLEST_PROBABILITY).log(),
+        brier=_COUNT * brier,
+        cost=_COUNT * cost_of(header.costs, label, predicted),
+    )
+    pairs = pairs.group_by("group", "actual", "predicted").sum()
+    return pl.concat([pairs, scores.group_by("group", "ranked", "score").sum()], how="diagonal").select(
+        *_KEYS, pl.exclude(_KEYS)
+    )
+
+
+def _scores_of_every_class(rows: pl.DataFrame, beliefs: pl.Series, classes: int) -> pl.DataFrame:
+    """Every row counts under its score for each class, and is a hit under that for its own."""
+    alike = rows.group_by("group", "source").agg(_COUNT.sum())
+    counts = alike[positions(len(alike) * classes) // classes].select(
+        "group",
+        ranked=tile(positions(classes), len(alike)),
+        score=beliefs[alike["source"]].reshape((-1,)),
+        count="count",
+        hits=0.0,
+    )
+    hits = rows.drop_nulls("ranked").select("group", "ranked", "score", count=0.0, hits="count")
+    return pl.concat([counts, hits])
