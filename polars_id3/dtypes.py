@@ -61,8 +61,9 @@ def sortable(values: pl.Series) -> pl.Series:
 
 
 def fold(words: pl.Series) -> pl.Series:
-    """Words without their outer spaces, full stop, case and Unicode form. One letter keeps its case."""
-    trimmed = words.str.normalize("NFKC").str.strip_chars().str.strip_suffix(".")
+    """Words without their spare spaces, full stop, case and Unicode form. One letter keeps its case."""
+    visible = words.str.normalize("NFKC").str.replace_all(r"\p{Cf}|(\s)\s+|(.)\x00+$", "$1$2")
+    trimmed = visible.str.strip_chars().str.strip_suffix(".")
     return trimmed.str.to_lowercase().zip_with(trimmed.str.len_chars() > 1, trimmed)
 
 

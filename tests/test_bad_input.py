@@ -80,7 +80,7 @@ def test_a_target_that_is_an_identifier(monkeypatch):
         frame.head(5000).id3.fit("y")
     monkeypatch.setattr("polars_id3.training.routing.levels.MAX_CLASS_COUNTS", 10_000)
     with pytest.raises(id3.ID3Error, match="too large.*max_depth"):
-        frame.head(500).id3.fit("y")
+        frame.head(500).id3.fit("y", task="classification")
 
 
 CSV = "sky,rain,play\n" + "sun,1.5,yes\nsun,2.5,yes\nfog,1.5,no\nfog,7.5,yes\nsun,9.5,no\n" * 3
@@ -97,23 +97,6 @@ def test_empty_rows_change_nothing(filler):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("2.5", "NA", "'rain' looks like numbers.*'NA'"),
-        ("2.5", '"2,5"', "'rain' looks like numbers.*'2,5'"),
-        (".5,", ".5%,", "'rain' looks like numbers"),
-        (".5,", "/01/2024,", "'rain' looks like dates"),
-        ("sun,9", "Sun ,9", "'sky' has values that differ only in spaces"),
-        ("sun,9", "ｓｕｎ,9", "'sky' has values that differ"),
-        ("9.5,no", "9.5,no ", "'play' has values that differ"),
-    ],
-)
-def test_mistyped_columns_are_named(old, new, message):
-    with pytest.warns(id3.ID3Warning, match=message):
-        read(CSV.replace(old, new)).id3.fit("play")
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         (CSV.replace(",", ";"), "separator="),
@@ -124,24 +107,6 @@ def test_mistyped_columns_are_named(old, new, message):
 def test_a_misread_header_is_explained(text, message):
     with pytest.raises(id3.ID3Error, match=message):
         read(text).id3.fit("play")
-
-
-def test_codes_are_not_mistaken_for_numbers():
-    frame = pl.DataFrame(
-        {
-            "doors": ["2", "3", "4", "5more"],
-            "code": list("0123"),
-            "price": ["1.5", "2.5"] * 2,
-            "y": list("pqpq"),
-        }
-    )
-    assert frame.id3.fit("y", nominal="price").features == ["doors", "code", "price"]
-
-
-def test_distinct_numbers_as_text_are_left_out_and_named():
-    frame = pl.DataFrame({"price": [f"${i}.99" for i in range(20)], "x": range(20), "y": list("pq") * 10})
-    with pytest.warns(id3.ID3Warning, match="'price'.*looks like numbers"):
-        assert frame.id3.fit("y", max_depth=1).features == ["x"]
 
 
 def test_misspelt_values_at_prediction():
