@@ -4,9 +4,10 @@ from polars_id3 import namespace as _namespace
 from polars_id3.api.fitting import cross_validate, fit
 from polars_id3.api.partitions import scan_partitions
 from polars_id3.api.ranking import gains
-from polars_id3.api.scoring import evaluate, explain, predict, predict_proba
+from polars_id3.api.reporting import drift, evaluate, segments
+from polars_id3.api.scoring import explain, predict, predict_proba
 from polars_id3.errors import ID3Error, ID3Warning
-from polars_id3.reports.evaluation import ClassificationReport, RegressionReport
+from polars_id3.reports.evaluation import ClassificationReport, RegressionReport, Report
 from polars_id3.tree import Tree, load
 from polars_id3.version import VERSION
 
@@ -17,8 +18,10 @@ __all__ = [
     "ID3Error",
     "ID3Warning",
     "RegressionReport",
+    "Report",
     "Tree",
     "cross_validate",
+    "drift",
     "evaluate",
     "explain",
     "fit",
@@ -27,6 +30,7 @@ __all__ = [
     "predict",
     "predict_proba",
     "scan_partitions",
+    "segments",
 ]
 
 _namespace.register()

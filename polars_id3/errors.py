@@ -25,6 +25,10 @@ class MissingExtraError(ImportError, ID3Error):
     """An optional package is not installed. The message gives the install command."""
 
 
+class UnknownOptionError(TypeError, ID3Error):
+    """A call was given a keyword that it does not have."""
+
+
 class ID3Warning(UserWarning):
     """A column was left out, or its values look mistyped."""
 
@@ -41,18 +45,30 @@ def warn(message: str) -> None:
     warnings.warn(message, ID3Warning, stacklevel=level)
 
 
-def suggest(name: object, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or a list of them."""
-    import difflib
-
+def suggest(name: object, known: Iterable[str], most: int = 12) -> str:
+    """The end of a message about an unknown name: the nearest known ones, or else a list of the `most`."""
     names, wanted = list(known), str(name)
     if len(names) == 1 and wanted in re.split(r"[;\t|]", names[0]) and wanted != names[0]:
         return f"; the only column is {names[0]!r:.80}, so read the file with another separator="
-    by_spelling = {each.casefold(): each for each in names}
-    if nearest := difflib.get_close_matches(wanted.casefold(), by_spelling, n=1):
-        return f"; did you mean {by_spelling[nearest[0]]!r}?"
+    if nearest := _nearest(wanted, names):
+        return f"; did you mean {' or '.join(map(repr, nearest))}?"
     hint = ". If a title stands above the header, read the file with skip_rows=" * ("_duplicated_0" in names)
-    return f"; choose from {listing(names)}{hint}" if names else ""
+    return f"; choose from {listing(names, most)}{hint}" if names else ""
+
+
+def _nearest(wanted: str, names: Sequence[str]) -> list[str]:
+    """Up to three names that are spelt about equally like this one, or that hold all of its words."""
+    from difflib import SequenceMatcher
+
+    def likeness(name: str) -> float:
+        ours, theirs = wanted.casefold(), name.casefold()
+        ratio = SequenceMatcher(None, ours, theirs).ratio()
+        return max(ratio, 0.8) if set(ours.split("_")) <= set(theirs.split("_")) else ratio
+
+    scores = {name: likeness(name) for name in names}
+    best = max(scores.values(), default=0.0)
+    enough = 1.0 if best == 1 else max(0.6, best - 0.1)
+    return sorted((name for name in names if scores[name] >= enough), key=lambda name: -scores[name])[:3]
 
 
 def listing(values: Sequence[object], most: int = 12) -> str:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Callable
-from functools import update_wrapper
 from typing import Any
 
 import polars as pl
 
-from polars_id3.api import fitting, ranking, scoring
+from polars_id3.api import fitting, ranking, reporting, scoring
+from polars_id3.keywords import with_known_options
 from polars_id3.measures import expressions
 
 
@@ -18,10 +20,20 @@ class _Namespace:
 
 
 def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
-    def method(self: _Namespace, *arguments: Any, **options: Any) -> Any:
-        return function(self._owner, *arguments, **options)
+    """The function as a method, whose owner is its first argument. `help` does not show that one."""
+    checked = with_known_options(function)
 
-    return update_wrapper(method, function)
+    def method(self: _Namespace, *arguments: Any, **options: Any) -> Any:
+        return checked(self._owner, *arguments, **options)
+
+    signature = inspect.signature(checked)
+    owner, *others = signature.parameters.values()
+    this = inspect.Parameter("self", owner.POSITIONAL_ONLY)
+    method.__signature__ = signature.replace(parameters=[this, *others])  # type: ignore[attr-defined]
+    method.__name__ = method.__qualname__ = function.__name__
+    # The owner's entry under Parameters goes, or its name does where it shares the entry.
+    method.__doc__ = re.sub(rf"(?<=---\n){owner.name}(, |\n(    .*\n)+)", "", inspect.getdoc(function) or "")
+    return method
 
 
 class FrameNamespace(_Namespace):
@@ -32,7 +44,9 @@ class FrameNamespace(_Namespace):
     predict = _forward(scoring.predict)
     predict_proba = _forward(scoring.predict_proba)
     explain = _forward(scoring.explain)
-    evaluate = _forward(scoring.evaluate)
+    evaluate = _forward(reporting.evaluate)
+    segments = _forward(reporting.segments)
+    drift = _forward(reporting.drift)
     cross_validate = _forward(fitting.cross_validate)
 
 

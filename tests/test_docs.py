@@ -65,7 +65,7 @@ def test_the_api_page_is_complete():
 
 
 def test_imports_run_one_way():
-    layers = ["errors", "vectors", "threads", "dtypes", "sources", "measures", "model", "export"]
+    layers = ["errors", "keywords", "vectors", "threads", "dtypes", "sources", "measures", "model", "export"]
     layers += ["reports", "tree", "training", "api", "namespace", "sklearn"]
     for name in MODULES:
         source = Path(importlib.import_module(name).__file__).read_text(encoding="utf-8")

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
+from polars_id3.api.checks import check_scorable
 from polars_id3.dtypes import column
-from polars_id3.errors import ID3Error
-from polars_id3.model import matching
-from polars_id3.model.examples import labelled
+from polars_id3.errors import ID3Error, check_number
+from polars_id3.keywords import with_known_options
 from polars_id3.model.prediction import Unseen
-from polars_id3.reports.evaluation import Report, report
-from polars_id3.reports.tallies import tally
-from polars_id3.sources import Frame, FrameT, schema_of
+from polars_id3.reports.reasons import Reasons
+from polars_id3.sources import FrameT
 from polars_id3.tree import Tree
 
 _WORTH_STREAMING = 20_000
 
 
+@with_known_options
 def predict(frame: FrameT, tree: Tree, *, alias: str = "prediction", unseen: Unseen = "stop") -> FrameT:
     """The frame with one more column: each row's prediction, in the target's dtype.
 
@@ -33,59 +35,83 @@ def predict(frame: FrameT, tree: Tree, *, alias: str = "prediction", unseen: Uns
 
     Examples
     --------
-    >>> tree = fit(pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "p", "q"]}), target="y")
+    >>> tree = pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "p", "q"]}).id3.fit(target="y")
     >>> predict(pl.DataFrame({"x": ["b", "z", None]}), tree)["prediction"].to_list()
     ['q', 'p', 'p']
     """
-    _check_scorable(frame, tree, alias=alias)
+    check_scorable(frame, tree, alias=alias)
     return _with_columns(frame, tree.predict_expr(unseen=unseen).alias(alias))
 
 
+@with_known_options
 def predict_proba(
-    frame: FrameT, tree: Tree, *, alias: str = "probability", unseen: Unseen = "stop"
+    frame: FrameT, tree: Tree, *, positive: Any = None, alias: str = "probability", unseen: Unseen = "stop"
 ) -> FrameT:
-    """The frame with one more column: a struct with a Float64 field for each class."""
-    _check_scorable(frame, tree, alias=alias)
-    return _with_columns(frame, tree.proba_expr(unseen=unseen).alias(alias))
+    """The frame with one more column: a struct with a Float64 field for each class.
+
+    Parameters
+    ----------
+    frame, tree, alias, unseen
+        As for `predict`.
+    positive
+        A class. The column is then that class's probability alone, as Float64.
+
+    Examples
+    --------
+    >>> tree = pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "q", "q"]}).id3.fit(target="y")
+    >>> predict_proba(pl.DataFrame({"x": ["a", "b"]}), tree, positive="q")["probability"].to_list()
+    [0.5, 1.0]
+    """
+    check_scorable(frame, tree, alias=alias)
+    return _with_columns(frame, tree.proba_expr(positive=positive, unseen=unseen).alias(alias))
 
 
-def explain(frame: FrameT, tree: Tree, *, node_alias: str = "node_id", rule_alias: str = "rule") -> FrameT:
+@with_known_options
+def explain(
+    frame: FrameT,
+    tree: Tree,
+    *,
+    reasons: int | None = None,
+    positive: Any = None,
+    node_alias: str = "node_id",
+    rule_alias: str = "rule",
+    reasons_alias: str = "reasons",
+) -> FrameT:
     """The frame with each row's `node_id` and `rule`, the readable path that decided it.
 
+    Parameters
+    ----------
+    frame, tree
+        As for `predict`.
+    reasons
+        Adds a list of up to this many structs of `feature` and `effect`, the largest in size first: how far
+        that feature's tests moved the probability or the mean. The root's value and all the effects add up
+        to the row's value, so ask for `len(tree.features)` to leave none out.
+    positive
+        The class whose probability the reasons are about. By default the tree's, or else the row's prediction.
+    node_alias, rule_alias, reasons_alias
+        The new columns' names, which the frame must not have yet.
+
     Examples
     --------
-    >>> tree = fit(pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "p", "q"]}), target="y")
+    >>> tree = pl.DataFrame({"x": ["a", "a", "a", "b"], "y": ["p", "p", "p", "q"]}).id3.fit(target="y")
     >>> explain(pl.DataFrame({"x": ["b"]}), tree).row(0)
     ('b', 2, 'x = b')
+    >>> explain(pl.DataFrame({"x": ["b"]}), tree, reasons=3)["reasons"].to_list()
+    [[{'feature': 'x', 'effect': 0.75}]]
     """
-    _check_scorable(frame, tree, node_alias=node_alias, rule_alias=rule_alias)
-    rule = column(node_alias).map_batches(
-        tree._explanations.gather, return_dtype=pl.String, is_elementwise=True
-    )
-    return _with_columns(frame, tree.node_expr().alias(node_alias), rule.alias(rule_alias))
-
-
-def evaluate(frame: Frame, tree: Tree, *, weight: str | None = None) -> Report:
-    """Score a tree on the rows that have a target, in one streaming pass.
-
-    Examples
-    --------
-    >>> frame = pl.DataFrame({"x": ["a", "a", "a", "b"], "y": ["p", "p", "q", "q"]})
-    >>> evaluate(frame, fit(frame, target="y")).accuracy
-    0.75
-    """
-    _check_scorable(frame, tree)
-    return report(tree._table, tally(tree._predictor, labelled(tree._predictor, frame, weight)))
-
-
-def _check_scorable(frame: Frame, tree: Tree, **new_columns: str) -> None:
-    if not isinstance(tree, Tree):
-        raise ID3Error(f"expected a Tree from fit or load, not {type(tree).__name__}")
-    schema = schema_of(frame)
-    for option, name in new_columns.items():
-        if name in schema:
-            raise ID3Error(f"the frame already has a column {name!r}; choose another name with {option}=")
-    matching.check_columns(tree._table.tested_features, schema)
+    check_number("reasons", reasons, 1, whole=True)
+    if reasons is None and positive is not None:
+        raise ID3Error("positive names the class that the reasons are about; give reasons too")
+    asked = {} if reasons is None else {"reasons_alias": reasons_alias}
+    check_scorable(frame, tree, node_alias=node_alias, rule_alias=rule_alias, **asked)
+    node = column(node_alias)
+    rule = node.map_batches(tree._explanations.gather, return_dtype=pl.String, is_elementwise=True)
+    added = [tree.node_expr().alias(node_alias), rule.alias(rule_alias)]
+    if reasons is not None:
+        largest = Reasons(tree._predictor, tree._table.header.positive_position(positive), int(reasons))
+        added.append(largest.expression(node).alias(reasons_alias))
+    return _with_columns(frame, *added)
 
 
 def _with_columns(frame: FrameT, *columns: pl.Expr) -> FrameT:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -35,6 +36,61 @@ class Examples:
         return filled(0, len(self.target), pl.UInt8) if self.group is None else self.group
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A frame's rows that have some weight. Each iteration reads the frame afresh, and refuses an empty one."""
+
+    predictor: Predictor
+    frame: Frame
+    weight: str | None
+    by: Sequence[str] = ()
+    has_target: bool = False
+    """If so, rows without one are left out. If not, each batch's `target` means nothing."""
+    may_be_new: bool = False
+
+    def __post_init__(self) -> None:
+        header, schema, weight = self.predictor.table.header, schema_of(self.frame), self.weight
+        matching.check_columns(self.predictor.table.tested_features, schema)
+        found = schema.get(header.target)
+        if self.has_target and not (header.is_regression and found is not None and found.is_numeric()):
+            matching.check_columns([Feature(header.target, header.target_dtype, True)], schema, "target")
+        if weight is not None and not (isinstance(weight, str) and schema.get(weight, pl.Null).is_numeric()):
+            raise ID3Error(f"weight {weight!r} is not a numeric column{suggest(weight, schema)}")
+
+    def __iter__(self) -> Iterator[Examples]:
+        header = self.predictor.table.header
+        if self.has_target and not header.is_regression:
+            return _checked_labels(header, self._batches(), self.may_be_new)
+        return self._batches()
+
+    def _batches(self) -> Iterator[Examples]:
+        header, schema, weight = self.predictor.table.header, schema_of(self.frame), self.weight
+        names, target = {*self.predictor.names, *self.by, *([] if weight is None else [weight])}, pl.lit(True)
+        if self.has_target:
+            read_as = pl.Float64() if header.is_regression else dtypes.value_dtype(schema[header.target])
+            names, target = names | {header.target}, dtypes.column(header.target).cast(read_as)
+        keys = [dtypes.column(name).alias(str(index)) for index, name in enumerate(self.by)]
+        columns = [
+            target.alias("target"),
+            (pl.lit(1.0) if weight is None else dtypes.column(weight).cast(pl.Float64)).alias("weight"),
+            (pl.struct(keys) if len(keys) > 1 else keys[0] if keys else pl.lit(None)).alias("group"),
+            *self.predictor.inputs(),
+        ]
+        is_empty, rows = True, max(1024, _BATCH_CELLS // (len(columns) + len(header.classes)))
+        for read in batches(self.frame, names or schema.names()[:1], rows):
+            batch = read.select(columns)
+            batch = keep(batch, dtypes.nan_as_null(batch["target"]).is_not_null())
+            if weight is not None:
+                batch = keep(batch, checked_weights(batch["weight"], weight) > 0)
+            if len(batch):
+                is_empty = False
+                labels, weights, group, *inputs = batch.get_columns()
+                yield Examples(inputs, labels, weights, group if self.by else None)
+        if is_empty:
+            which = f" with a value of target {header.target!r}" * self.has_target
+            raise ID3Error(f"there are no rows{which} to score")
+
+
 def labelled(
     predictor: Predictor,
     frame: Frame,
@@ -42,78 +98,28 @@ def labelled(
     by: Sequence[str] = (),
     *,
     may_be_new: bool = False,
-) -> Iterator[Examples]:
-    """A frame's rows that have a target, in batches. The columns are checked at once, before any is read.
+) -> Rows:
+    """A frame's rows that have a target.
 
     Labels that misspell a class are refused. So is a frame with none of the classes, unless all `may_be_new`.
     """
-    header, schema = predictor.table.header, schema_of(frame)
-    found = schema.get(header.target)
-    if not (header.is_regression and found is not None and found.is_numeric()):
-        matching.check_columns([Feature(header.target, header.target_dtype, True)], schema, "target")
-    read_as = pl.Float64() if header.is_regression else dtypes.value_dtype(schema[header.target])
-    examples = _read(predictor, frame, weight, by, (header.target, read_as))
-    return _checked_labels(header, examples, may_be_new)
-
-
-def unlabelled(
-    predictor: Predictor, frame: Frame, weight: str | None, by: Sequence[str] = ()
-) -> Iterator[Examples]:
-    """All of a frame's rows, for a report that needs no target. Their `target` means nothing."""
-    return _read(predictor, frame, weight, by, None)
-
-
-def _read(
-    predictor: Predictor,
-    frame: Frame,
-    weight: str | None,
-    by: Sequence[str],
-    target: tuple[str, pl.DataType] | None,
-) -> Iterator[Examples]:
-    schema = schema_of(frame)
-    matching.check_columns(predictor.table.tested_features, schema)
-    if weight is not None and not (weight in schema and schema[weight].is_numeric()):
-        raise ID3Error(f"weight {weight!r} is not a numeric column{suggest(weight, schema)}")
-    keys = [dtypes.column(name).alias(str(index)) for index, name in enumerate(by)]
-    columns = [
-        (pl.lit(True) if target is None else dtypes.column(target[0]).cast(target[1])).alias("target"),
-        (pl.lit(1.0) if weight is None else dtypes.column(weight).cast(pl.Float64)).alias("weight"),
-        (pl.struct(keys) if len(keys) > 1 else keys[0] if keys else pl.lit(None)).alias("group"),
-        *predictor.inputs(),
-    ]
-    names = {target and target[0], weight, *predictor.names, *by} & set(schema) or schema.names()[:1]
-    rows = max(1024, _BATCH_CELLS // (len(columns) + len(predictor.table.header.classes)))
-
-    def in_batches() -> Iterator[Examples]:
-        for read in batches(frame, names, rows):
-            batch = read.select(columns)
-            batch = keep(batch, dtypes.nan_as_null(batch["target"]).is_not_null())
-            if weight is not None:
-                batch = keep(batch, checked_weights(batch["weight"], weight) > 0)
-            if len(batch):
-                labels, weights, group, *inputs = batch.get_columns()
-                yield Examples(inputs, labels, weights, group if by else None)
-
-    return in_batches()
+    return Rows(predictor, frame, weight, by, has_target=True, may_be_new=may_be_new)
 
 
 def _checked_labels(header: Header, examples: Iterator[Examples], may_be_new: bool) -> Iterator[Examples]:
-    is_any_known, strangers = header.is_regression or may_be_new, None
+    is_any_known, strangers = may_be_new, set[Any]()
     for batch in examples:
-        strangers = batch.target.clear() if strangers is None else strangers
-        if not header.is_regression:
-            found = batch.target.unique()
-            new = found.filter(labels_of(header, found).is_null())
-            _refuse_misspelt(header, new)
-            is_any_known |= len(new) < len(found)
-            strangers = pl.concat([strangers, new]).unique().sort().head(_LABELS_TO_LIST)
+        found = batch.target.unique()
+        new = found.filter(labels_of(header, found).is_null()).sort()
+        _refuse_misspelt(header, new)
+        is_any_known |= len(new) < len(found)
+        if len(strangers) < _LABELS_TO_LIST:
+            strangers.update(new.head(_LABELS_TO_LIST))
         yield batch
-    if strangers is None:
-        raise ID3Error(f"there are no rows with a value of target {header.target!r} to score")
     if not is_any_known:
         raise ID3Error(
             f"no value of target {header.target!r} is one of the tree's classes: the frame has "
-            f"{listing(strangers.to_list())}, and the tree has {listing(header.classes.to_list())}; "
+            f"{listing(sorted(strangers))}, and the tree has {listing(header.classes.to_list())}; "
             "write the labels as they were in training"
         )
 
@@ -123,7 +129,6 @@ def _refuse_misspelt(header: Header, new: pl.Series) -> None:
         return
     classes = header.classes.to_list()
     meant = dict(zip(dtypes.fold(header.classes), classes, strict=True))
-    new = new.sort()
     mend = {label: meant[plain] for label, plain in zip(new, dtypes.fold(new), strict=True) if plain in meant}
     if mend:
         raise ID3Error(

@@ -1,0 +1,75 @@
+"""The rate of the positive class, or the mean, at each place where a frame's rows end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from polars_id3.measures.moments import moments, pooled_moments
+from polars_id3.model.examples import Examples, labels_of
+from polars_id3.model.prediction import Predictor
+from polars_id3.reports.pooling import pooled
+from polars_id3.reports.uncertainty import mean_interval, rate_interval
+from polars_id3.reports.weighing import Weighing
+from polars_id3.vectors import indicator, named
+
+SCHEMA = {"node_id": pl.Int64(), "rule": pl.String()} | dict.fromkeys(
+    ["rows", "share", "rate", "rate_low", "rate_high", "lift"], pl.Float64()
+)
+
+_PLACE = ("group", "node", "power")
+_WEIGHT, _RATE, _ROWS = pl.col("weight"), pl.col("rate"), pl.col("rows")
+
+
+def segments_table(
+    predictor: Predictor, examples: Iterable[Examples], weight_kind: str | None, positive: int | None
+) -> pl.DataFrame:
+    """`group` and the columns of `SCHEMA` but for the rule. A class's rate is the mean of its indicator."""
+    weighing = Weighing(weight_kind)
+    powers = (1, 2) if weighing.may_be_importance else (1,)
+    batches = (_counted(predictor, batch, positive, powers) for batch in weighing.watching(examples))
+    counted = pooled(batches, _merged)
+    places = counted.filter(power=1).rename({"weight": "rows", "mean": "rate"})
+    size, variance = _ROWS, pl.col("squares") / _ROWS**2
+    if weighing.is_importance:
+        places = places.join(counted.filter(power=2), on=["group", "node"], nulls_equal=True, suffix="_2")
+        size = _ROWS**2 / _WEIGHT
+        variance = (pl.col("squares_2") + _WEIGHT * (pl.col("mean") - _RATE) ** 2) / _ROWS**2
+    if positive is None:
+        low, high = mean_interval(_RATE, variance, size)
+    else:
+        # As many unweighted rows as would give the rate this variance.
+        alike = pl.when(_RATE.is_between(0, 1, closed="none")).then(_RATE * (1 - _RATE) / variance)
+        low, high = rate_interval(_RATE, alike.fill_null(size) if weighing.is_importance else size)
+    total = _ROWS.sum().over("group")
+    overall = (_RATE * _ROWS).sum().over("group") / total
+    return places.with_columns(
+        node_id=pl.col("node").cast(pl.Int64),
+        share=_ROWS / total,
+        rate_low=low,
+        rate_high=high,
+        lift=pl.when(overall != 0).then(_RATE / overall),
+    ).sort("group", -_RATE, -_ROWS, "node", nulls_last=True)
+
+
+def _counted(
+    predictor: Predictor, batch: Examples, positive: int | None, powers: Sequence[int]
+) -> pl.DataFrame:
+    """Each place's moments under each power of the weights. The squares tell how few rows carry the weight."""
+    rows = named(group=batch.groups, node=predictor._walk(batch.columns, "stop")[2], value=batch.target)
+    parts = []
+    for power in powers:
+        weighted = rows.with_columns(weight=batch.weight**power)
+        if positive is not None:
+            weighted = weighted.group_by("group", "node", "value").sum()
+            is_positive = labels_of(predictor.table.header, weighted["value"]).eq_missing(positive)
+            weighted = weighted.with_columns(value=indicator(is_positive, pl.Float64))
+        figures = weighted.group_by("group", "node").agg(_WEIGHT.sum(), *moments(pl.col("value"), _WEIGHT))
+        parts.append(figures.with_columns(power=power))
+    return pl.concat(parts)
+
+
+def _merged(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    merged = pl.concat(parts).group_by(_PLACE).agg(_WEIGHT.sum(), *pooled_moments(_WEIGHT))
+    return merged.select(parts[0].columns)
