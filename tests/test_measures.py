@@ -2,7 +2,9 @@ import math
 from collections import Counter
 
 import polars as pl
+import polars.selectors as cs
 import pytest
+from polars.testing import assert_frame_equal
 
 import polars_id3 as id3
 from tests import naive
@@ -77,3 +79,28 @@ def test_the_gains_table(missing, by):
         figures = [2 * found[name] for name in ("entropy", "conditional_entropy", "gain")]
         assert figures == pytest.approx([entropy, entropy - gain, gain], abs=1e-9)
     assert table.select((pl.col("gain").diff() <= 1e-9).over(keys or pl.lit(0)).all()).item()
+
+
+@pytest.mark.parametrize("measure", ["joint_entropy", "conditional_entropy", "gain", "gain_ratio"])
+def test_a_selector_on_either_side_gives_a_column_for_each(measure):
+    frame = random_table(2, 60, nulls=0.1).with_columns(pl.col("x0").round()).rename({"x1": "*"})
+    names, numeric = ["x0", "*"], cs.numeric()
+
+    def of(first, second):
+        return getattr(first.id3, measure)(second)
+
+    for many, each in (
+        (of(numeric, "y"), [of(cs.by_name(name), "y") for name in names]),
+        (of(pl.col("y"), numeric), [of(pl.col("y"), name).alias(name) for name in names]),
+    ):
+        assert frame.select(many).columns == names
+        assert_frame_equal(frame.lazy().select(many).collect(engine="streaming"), frame.select(each))
+        assert_frame_equal(*(frame.group_by("n0").agg(form).sort("n0") for form in (many, each)))
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_no_measure_holds_all_the_rows(name):
+    plan = random_table(0).lazy().select(MEASURES[name])
+    graph = plan.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
+    assert "group-by" in graph
+    assert "in-memory-map" not in graph

@@ -13,7 +13,7 @@ from polars_id3.training.encoding.screening.contents import Contents
 from polars_id3.training.encoding.screening.dates import MONTH, WEEKDAY, Dates
 from polars_id3.training.encoding.screening.numbers import CURRENCY, Numbers
 from polars_id3.training.encoding.screening.recipes import Reading, Recipe, statement, tidy
-from polars_id3.training.spec.roles import TARGET, Roles
+from polars_id3.training.spec.roles import Roles
 
 HINT = rf"^(?:[^\p{{L}}]|(?i:{CURRENCY})|{MONTH}|{WEEKDAY})*[0-9]"
 """Matches the start of every number and date, and of few other words."""
