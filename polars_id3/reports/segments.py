@@ -18,6 +18,7 @@ SCHEMA = {"node_id": pl.Int64(), "rule": pl.String()} | dict.fromkeys(
     ["rows", "share", "rate", "rate_low", "rate_high", "lift"], pl.Float64()
 )
 
+_ROWS_OF_DOUBT = 5
 _PLACE = ("group", "node", "power")
 _WEIGHT, _RATE, _ROWS = pl.col("weight"), pl.col("rate"), pl.col("rows")
 
@@ -39,9 +40,7 @@ def segments_table(
     if positive is None:
         low, high = mean_interval(_RATE, variance, size)
     else:
-        # As many unweighted rows as would give the rate this variance.
-        alike = pl.when(_RATE.is_between(0, 1, closed="none")).then(_RATE * (1 - _RATE) / variance)
-        low, high = rate_interval(_RATE, alike.fill_null(size) if weighing.is_importance else size)
+        low, high = rate_interval(_RATE, size / _design_effect() if weighing.is_importance else size)
     total = _ROWS.sum().over("group")
     overall = (_RATE * _ROWS).sum().over("group") / total
     return places.with_columns(
@@ -51,6 +50,24 @@ def segments_table(
         rate_high=high,
         lift=pl.when(overall != 0).then(_RATE / overall),
     ).sort("group", -_RATE, -_ROWS, "node", nulls_last=True)
+
+
+def _design_effect() -> pl.Expr:
+    """How much more a rate varies than uneven weights alone explain, because one class is the heavier.
+
+    A place may hold few rows of a class or none, so each class's typical weight is taken from the whole group.
+    """
+
+    def typical(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
+        weight, squares = weight.sum().over("group"), squares.sum().over("group")
+        own, overall = squares / weight, _WEIGHT.sum().over("group") / _ROWS.sum().over("group")
+        # A few light rows are no proof that their class is light.
+        doubt = _ROWS_OF_DOUBT / (_ROWS_OF_DOUBT + weight / own)
+        return (own * (overall / own).clip(lower_bound=1.0) ** doubt).fill_nan(overall)
+
+    inside = typical(_ROWS * _RATE, _WEIGHT * pl.col("mean"))
+    outside = typical(_ROWS * (1 - _RATE), _WEIGHT * (1 - pl.col("mean")))
+    return ((1 - _RATE) * inside + _RATE * outside) / (_RATE * inside + (1 - _RATE) * outside)
 
 
 def _counted(

@@ -16,7 +16,6 @@ _SMALLEST_SHARE = 1e-4
 _ROUNDING = 1e-9
 _CLEAR_MOVE = 9.0
 """The deviance of three standard errors."""
-MODE = "both"
 
 _THEN, _NOW = pl.col("share_then"), pl.col("share_now")
 
@@ -25,10 +24,6 @@ def compared(forest: pl.DataFrame) -> pl.DataFrame:
     """For each `split`: `rows`, `psi`, `stopped_share`, and the evidence as a normal `score`."""
     outcomes = _outcomes(forest)
     kept, native = (values[outcomes["split"]] for values in _overlap(forest, outcomes))
-    if MODE in ("none", "gain"):
-        kept = kept * 0 + 1
-    if MODE == "none":
-        native = kept
     # The shares that the split could show with no change of its own, given the rows that it lost and gained.
     lowest = native * (1 - (1 - _THEN) / kept).fill_nan(0.0).clip(lower_bound=0.0)
     highest = native * (_THEN / kept).fill_nan(1.0).clip(upper_bound=1.0) + 1 - native
@@ -65,7 +60,7 @@ def _outcomes(forest: pl.DataFrame) -> pl.DataFrame:
     stops = splits.select(
         split="node_id", child=nothing, then="stopped_then", now="ended", rare=rare, is_null=False
     )
-    nulls = splits.filter("knows_nulls").select(
+    nulls = splits.filter("shares_nulls").select(
         split="node_id", child=nothing, then="null_then", now="null_now", rare=0.0, is_null=True
     )
     outcomes = pl.concat([branches, stops, nulls])
