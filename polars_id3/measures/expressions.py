@@ -43,7 +43,8 @@ def gini(values: pl.Expr) -> pl.Expr:
     0.5
     """
     counts = _nan_as_null(values).unique_counts().cast(pl.Float64)
-    return (1 - counts.pow(2).sum() / counts.sum().pow(2)).fill_nan(0.0)
+    pairs = counts.sum().pow(2)
+    return ((pairs - counts.pow(2).sum()) / pairs).fill_nan(0.0)
 
 
 def joint_entropy(values: pl.Expr, other: str | pl.Expr, base: float = 2) -> pl.Expr:
