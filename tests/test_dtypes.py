@@ -121,27 +121,27 @@ def test_nested_and_object_columns(values):
 NOON = dt.datetime(2024, 1, 1, 12)
 
 
-@pytest.mark.parametrize(
-    ("fitted", "new"),
-    [
-        (pl.Series([1.0, 2.0]), pl.Series([1, 2], dtype=pl.UInt8)),
-        (pl.Series([0.2, 0.4]), pl.Series([Decimal("0.30"), Decimal("0.31")])),
-        (pl.Series([Decimal("0.1"), Decimal("0.2")]), pl.Series([0.1, 0.10001])),
-        (pl.Series([2**53 + 3, 2**53 + 4]), pl.Series([2.0**53 + 2, 2.0**53 + 4])),
-        (pl.Series([2.0**53, 2.0**53 + 2]), pl.Series([2**53, 2**53 + 1])),
-        (pl.Series([100, 300]), pl.Series([200, 201], dtype=pl.UInt8)),
-        (
-            pl.Series([NOON, NOON.replace(second=2)]),
-            pl.Series([NOON.replace(second=s) for s in (1, 2)]).cast(pl.Datetime("ms")),
-        ),
-        (
-            pl.Series([NOON, NOON.replace(hour=14)]).dt.replace_time_zone("UTC"),
-            pl.Series([NOON.replace(hour=h) for h in (22, 23)])
-            .dt.replace_time_zone("Asia/Tokyo")
-            .dt.cast_time_unit("ns"),
-        ),
-    ],
-)
+OTHER_DTYPES = [
+    (pl.Series([1.0, 2.0]), pl.Series([1, 2], dtype=pl.UInt8)),
+    (pl.Series([0.2, 0.4]), pl.Series([Decimal("0.30"), Decimal("0.31")])),
+    (pl.Series([Decimal("0.1"), Decimal("0.2")]), pl.Series([0.1, 0.10001])),
+    (pl.Series([2**53 + 3, 2**53 + 4]), pl.Series([2.0**53 + 2, 2.0**53 + 4])),
+    (pl.Series([2.0**53, 2.0**53 + 2]), pl.Series([2**53, 2**53 + 1])),
+    (pl.Series([100, 300]), pl.Series([200, 201], dtype=pl.UInt8)),
+    (
+        pl.Series([NOON, NOON.replace(second=2)]),
+        pl.Series([NOON.replace(second=s) for s in (1, 2)]).cast(pl.Datetime("ms")),
+    ),
+    (
+        pl.Series([NOON, NOON.replace(hour=14)]).dt.replace_time_zone("UTC"),
+        pl.Series([NOON.replace(hour=h) for h in (22, 23)])
+        .dt.replace_time_zone("Asia/Tokyo")
+        .dt.cast_time_unit("ns"),
+    ),
+]
+
+
+@pytest.mark.parametrize(("fitted", "new"), OTHER_DTYPES)
 def test_another_dtype_is_compared_by_value(fitted, new):
     tree = pl.DataFrame({"x": fitted, "y": list("pq")}).id3.fit("y")
     assert predictions(new.to_frame("x"), tree) == list("pq")

@@ -13,7 +13,7 @@ from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
 from polars_id3.vectors import find, with_shortcut
 
-_EXACT_IN_FLOAT = 1 << 53
+EXACT_IN_FLOAT = 1 << 53
 
 
 def check_columns(features: Iterable[Feature], schema: pl.Schema, role: str = "feature") -> None:
@@ -49,7 +49,7 @@ def coder(stored: pl.Series, fitted: pl.DataType, found: pl.DataType) -> Callabl
         )
         return lambda values: code(values.cast(pl.String))
     known = (
-        _restate(stored, fitted, found, exactly=True)
+        restate(stored, fitted, found, exactly=True)
         .to_frame("value")
         .with_row_index()
         .drop_nulls()
@@ -62,9 +62,9 @@ def ruler(
     stored: pl.Series, fitted: pl.DataType, found: pl.DataType
 ) -> tuple[Callable[[pl.Series], pl.Series], pl.Series]:
     """A function from values to Float64, and the thresholds on the same scale. No comparison changes."""
-    thresholds = _restate(stored, fitted, found, exactly=False)
+    thresholds = restate(stored, fitted, found, exactly=False)
     as_floats = thresholds.cast(pl.Float64)
-    if found.is_float() or (not thresholds.has_nulls() and (as_floats.abs() < _EXACT_IN_FLOAT).all()):
+    if found.is_float() or (not thresholds.has_nulls() and (as_floats.abs() < EXACT_IN_FLOAT).all()):
         return lambda values: values.to_physical().cast(pl.Float64), as_floats
     # Too many digits for a float: compare ranks. A null threshold is below every value.
     ascending = thresholds.drop_nulls().unique().sort()
@@ -76,7 +76,7 @@ def ruler(
     return rank, rank(thresholds).fill_null(-1.0)
 
 
-def _restate(stored: pl.Series, fitted: pl.DataType, found: pl.DataType, *, exactly: bool) -> pl.Series:
+def restate(stored: pl.Series, fitted: pl.DataType, found: pl.DataType, *, exactly: bool) -> pl.Series:
     """Fitted values as physical ones of the dtype found: rounded down or, if `exactly`, null."""
     if fitted == found or (fitted.is_float() and found.is_float() and not exactly):
         return dtypes.sortable(dtypes.from_stored(stored, fitted))

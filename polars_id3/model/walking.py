@@ -5,8 +5,9 @@ Each step is a few gathers, so the cost follows the tree's depth and not its num
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -16,6 +17,8 @@ from polars_id3.model.conditions import conditions
 from polars_id3.model.table import NodeTable
 from polars_id3.vectors import (
     filled,
+    following,
+    frame_of,
     index_dtype,
     key_dtype,
     lookup,
@@ -26,7 +29,6 @@ from polars_id3.vectors import (
     recast,
 )
 
-_PARTS_AT_ONCE = 1 << 20
 _LEVELS_BETWEEN_SWEEPS = 4
 
 # A node has a door for each outcome of its test. A nominal test then has one for each value.
@@ -36,12 +38,20 @@ _UNSEEN_DOOR, _FIRST_VALUE_DOOR = 1, 2
 
 @dataclass(frozen=True)
 class Batch:
-    """The tested columns on one scale, one after another."""
-
-    values: pl.Series
+    columns: Sequence[pl.Series]
+    """The tested features, in the table's order."""
     rows: int
-    offsets: pl.Series
-    """By node: where its feature starts in `values`."""
+    walker: Walker
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The columns on one scale, one after another."""
+        return self.walker.stacked(self.columns, self.rows)
+
+    @cached_property
+    def offsets(self) -> pl.Series:
+        """By node: where its feature starts in `values`."""
+        return self.walker.slot * self.rows
 
 
 class Walkers:
@@ -56,7 +66,7 @@ class Walkers:
         found = tuple(values.dtype for values in columns)
         if found not in self._by_dtypes:
             self._by_dtypes[found] = Walker(self.table, pl.Schema(zip(self.names, found, strict=True)))
-        return self._by_dtypes[found], self._by_dtypes[found].read(columns, rows)
+        return self._by_dtypes[found], Batch(columns, rows, self._by_dtypes[found])
 
 
 class Walker:
@@ -73,7 +83,7 @@ class Walker:
         self._has_ordered = not all(feature.is_matched_by_value for feature in features)
         self._has_nominal = any(feature.is_matched_by_value for feature in features)
         self._readers: list[Callable[[pl.Series], pl.Series]] = []
-        self._slot, self._door_count = (
+        self.slot, self._door_count = (
             filled(len(features), count, pl.UInt32),
             filled(_HIGH_DOOR + 1, count, pl.UInt64),
         )
@@ -85,7 +95,7 @@ class Walker:
         ]
         for slot, (feature, found) in enumerate(zip(features, self._dtypes, strict=True)):
             branches = by_feature[(feature.name,)]
-            self._slot.scatter(branches["parent_id"], slot)
+            self.slot.scatter(branches["parent_id"], slot)
             lay_out = self._lay_out_values if feature.is_matched_by_value else self._lay_out_thresholds
             doors.append(lay_out(branches.filter("takes_known"), feature.dtype, found))
         self._door_dtype = index_dtype(int(number(self._door_count.max())))
@@ -136,20 +146,18 @@ class Walker:
             side.select("parent_id", "node_id", door=pl.lit(door, pl.UInt32)) for side, door in sides
         )
 
-    def read(self, columns: Sequence[pl.Series], rows: int) -> Batch:
-        """`columns` are the tested features, in the table's order."""
+    def stacked(self, columns: Sequence[pl.Series], rows: int) -> pl.Series:
         dtype = pl.Float64() if self._has_ordered else self._door_dtype
         scaled = [
             read(dtypes.nan_as_null(values.cast(found))).cast(dtype, wrap_numerical=True).alias("")
             for read, found, values in zip(self._readers, self._dtypes, columns, strict=True)
         ]
         # Leaves read a last column of zeros, which opens no door.
-        stacked = pl.concat([*scaled, filled(0, rows, dtype)], rechunk=True)
-        return Batch(stacked, rows, self._slot * rows)
+        return pl.concat([*scaled, filled(0, rows, dtype)], rechunk=True)
 
     def stops(self, batch: Batch) -> pl.Series:
         """For each row, the last node that the whole of it reaches."""
-        return self._descend(batch, positions(batch.rows), filled(0, batch.rows, pl.UInt32))
+        return self.descend(batch, positions(batch.rows), filled(0, batch.rows, pl.UInt32))
 
     def is_shared(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         """Whether each row has a null at a split that sends nulls down every branch."""
@@ -160,29 +168,27 @@ class Walker:
         """Whether each stopped row's value is one that no branch of the tree names."""
         return self._doors(batch, row, node) == _UNSEEN_DOOR
 
-    def parts(self, batch: Batch, row: pl.Series, node: pl.Series) -> Iterator[pl.DataFrame]:
-        """Where rows end if nulls go down every branch: `row`, `node` and `share`, a few rows at a time."""
-        children = self.table.branches.select(
-            node=pl.col("parent_id").cast(pl.UInt32),
-            child=pl.col("node_id").cast(pl.UInt32),
-            fraction="share",
-        )
-        # A row can spread over every leaf, so start small and see how far these do.
-        start, size = 0, max(1, _PARTS_AT_ONCE // len(self.table.nodes))
-        while start < len(row):
-            moving = pl.DataFrame({"row": row, "node": node}).slice(start, size).with_columns(share=1.0)
-            ended = []
-            while len(moving):
-                is_shared = self.is_shared(batch, moving["row"], moving["node"])
-                ended.append(moving.filter(~is_shared))
-                moving = moving.filter(is_shared).join(children, on="node", maintain_order="left_right")
-                reached = self._descend(batch, moving["row"], moving["child"])
-                moving = moving.select("row", node=reached, share=pl.col("share") * pl.col("fraction"))
-            found = pl.concat(ended)
-            yield found
-            start, size = start + size, max(1, min(8 * size, size * _PARTS_AT_ONCE // len(found)))
+    def outcomes(self, batch: Batch, row: pl.Series) -> pl.DataFrame:
+        """A column for each tested feature. Rows that agree in all of them pass the same tests."""
+        columns = []
+        for slot, feature in enumerate(self.table.tested_features):
+            value = batch.values[row + slot * batch.rows]
+            if not feature.is_matched_by_value:
+                cuts = self._threshold.filter(self.slot == slot).unique().sort()
+                value = cuts.search_sorted(value, side="left").set(value.is_null(), None)
+            columns.append(value.alias(str(slot)))
+        return frame_of(columns)
 
-    def _descend(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
+    @cached_property
+    def first_child(self) -> pl.Series:
+        parents = self.table.branches["parent_id"]
+        return (parents.search_sorted(self.table.nodes["node_id"], side="left") + 1).cast(pl.UInt32)
+
+    @cached_property
+    def branch_count(self) -> pl.Series:
+        return (following(self.first_child, len(self.first_child)) - self.first_child).cast(pl.UInt64)
+
+    def descend(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
         place, result = positions(len(row)), None
         for level in range(1, self.depth + 1):
             step = self._step(self._first_door[node] + self._doors(batch, row, node))

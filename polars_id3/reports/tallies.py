@@ -74,10 +74,10 @@ def _outcomes(
     """Rows that end at one node share its probabilities, so they are counted first and scored once."""
     table, whole = predictor.table, []
     for batch in examples:
-        walker, read, node = predictor._walk(batch.columns, "stop")
+        node, mixtures = predictor.locate(batch.columns)
         rows = named(group=batch.groups, node=node, actual=batch.target, count=batch.weight)
         is_whole = filled(True, len(rows), pl.Boolean)
-        for row, mixed in predictor._mixtures(walker, read, node, "stop"):
+        for row, mixed in mixtures:
             is_whole.scatter(row, False)
             yield _scored(table, rows[row].with_columns(source=positions(len(row))), mixed, positive)
         whole = [pl.concat([*whole, rows.filter(is_whole)]).group_by("group", "node", "actual").sum()]
