@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,19 +12,23 @@ import polars as pl
 from polars_id3.errors import ID3Error, check_number, plain
 from polars_id3.export import rules
 from polars_id3.export.views import TreeViews
+from polars_id3.keywords import methods_with_known_options, with_known_options
 from polars_id3.model import format, pruning
+from polars_id3.model.differences import differences
 from polars_id3.model.groups import Groups
 from polars_id3.model.losses import pruned_on
 from polars_id3.model.prediction import Predictor, Unseen
-from polars_id3.model.settings import settings_of
+from polars_id3.model.settings import metadata_of, settings_of, with_metadata
 from polars_id3.model.shape import cut_at
 from polars_id3.model.table import NodeTable
+from polars_id3.model.updating import updated
 from polars_id3.sources import Frame
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
+@methods_with_known_options
 class Tree(TreeViews):
     """A fitted decision tree: immutable, picklable, and equal to any other with the same nodes.
 
@@ -101,6 +104,11 @@ class Tree(TreeViews):
         return settings_of(self._table)
 
     @property
+    def metadata(self) -> dict[str, Any]:
+        """What `save` was given, and `polars_id3_version`: the release that fitted the tree."""
+        return metadata_of(self._table)
+
+    @property
     def nodes(self) -> pl.DataFrame:
         """The node table: a row for each node, in breadth-first order."""
         return self._frame.clone()
@@ -117,17 +125,37 @@ class Tree(TreeViews):
         """Check a node table, from any library that speaks Arrow, and make a tree of it."""
         return cls(format.from_arrow(table))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the node table as one parquet file. A failed save leaves an older file whole."""
-        format.save(self._frame, path)
+    def save(self, path: format.File, *, metadata: Mapping[str, Any] | None = None) -> None:
+        """Write the node table as one parquet file. A failed save leaves an older file whole.
 
-    def predict_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
+        Parameters
+        ----------
+        path
+            A path, or a file opened for writing bytes, which stays open.
+        metadata
+            JSON values for the loaded tree's `metadata`. By default, those that this tree has.
+
+        Examples
+        --------
+        >>> import io
+        >>> tree, file = pl.DataFrame({"x": [1, 2], "y": ["a", "b"]}).id3.fit(target="y"), io.BytesIO()
+        >>> tree.save(file, metadata={"day": "2027-01-02"})
+        >>> load(io.BytesIO(file.getvalue())).metadata["day"]
+        '2027-01-02'
+        """
+        tree = self if metadata is None else Tree(with_metadata(self._table, metadata))
+        format.save(tree._frame, path)
+
+    def predict_expr(self, *, unseen: Unseen = "stop", native: bool = False) -> pl.Expr:
         """An expression for the prediction, named `prediction`.
 
         Parameters
         ----------
         unseen
             For a value with no branch: `"stop"` at that node and take its prediction, or `"raise"`.
+        native
+            Use only Polars' own expressions, so that a serialized plan runs without this package.
+            Its errors are then Polars' own. A tree of over 4,000 nodes or 64 levels is refused.
 
         Examples
         --------
@@ -136,18 +164,18 @@ class Tree(TreeViews):
         >>> frame.filter(tree.predict_expr())["age"].to_list()
         [20, 30]
         """
-        return self._predictor.predict_expr(unseen).alias("prediction")
+        return self._predictor.predict_expr(unseen, native=native).alias("prediction")
 
-    def proba_expr(self, *, positive: Any = None, unseen: Unseen = "stop") -> pl.Expr:
+    def proba_expr(self, *, positive: Any = None, unseen: Unseen = "stop", native: bool = False) -> pl.Expr:
         """An expression named `probability`: a struct with a Float64 field for each class.
 
         Given `positive`, it is that class's probability alone, as one Float64.
         """
-        return self._predictor.proba_expr(unseen, positive).alias("probability")
+        return self._predictor.proba_expr(unseen, positive, native=native).alias("probability")
 
-    def node_expr(self, *, unseen: Unseen = "stop") -> pl.Expr:
+    def node_expr(self, *, unseen: Unseen = "stop", native: bool = False) -> pl.Expr:
         """An expression for `node_id`: the last node that the whole of a row reaches."""
-        return self._predictor.node_expr(unseen).alias("node_id")
+        return self._predictor.node_expr(unseen, native=native).alias("node_id")
 
     def group(self, *key: Any) -> Tree:
         """One group's own tree, from a tree that was fitted with `by`.
@@ -165,6 +193,50 @@ class Tree(TreeViews):
         """
         # Polars gives a group's key as a tuple.
         return Tree(self._groups.tree_of(key[0] if len(key) == 1 and isinstance(key[0], tuple) else key))
+
+    def update(self, frame: Frame, decay: float = 1.0, weight: str | None = None) -> Tree:
+        """A tree with the same tests, whose counts are `decay` times these plus the frame's.
+
+        The frame is read once, in batches. Probabilities and predictions follow the new counts, and a new
+        class is added. A row with no branch counts at the node where it stops. Fractional nulls keep
+        their fitted shares, so updating with each partition in turn equals updating with them all.
+
+        Parameters
+        ----------
+        frame
+            Needs the tested columns and the target. Rows with no target are left out.
+        decay
+            From 0, which counts afresh, to 1, which forgets nothing.
+        weight
+            The column of row weights in `frame`.
+
+        Examples
+        --------
+        >>> tree = pl.DataFrame({"x": ["a", "b"], "y": ["p", "q"]}).id3.fit(target="y")
+        >>> later = tree.update(pl.DataFrame({"x": ["a"], "y": ["r"]}), decay=0.5)
+        >>> later.rules().select("rule", "prediction", "support").rows()
+        [('x = a', 'r', 1.5), ('x = b', 'q', 0.5)]
+        """
+        check_number("decay", "None" if decay is None else decay, 0, 1)
+        return Tree(updated(self._predictor, frame, float(decay), weight))
+
+    def diff(self, other: Tree) -> pl.DataFrame:
+        """What changes from this tree to `other`: a row for each rule `changed`, `added` or `removed`.
+
+        Rules match if they let the same values through, whatever their node ids and the order of their
+        tests. A rule has `changed` if its prediction has. The columns are `change`, `rule`, and `prediction`,
+        `support` and `node_id` with the suffixes `_before` (in this tree) and `_after` (in `other`).
+
+        Examples
+        --------
+        >>> yesterday = pl.DataFrame({"x": ["a", "b"], "y": ["p", "q"]}).id3.fit(target="y")
+        >>> today = pl.DataFrame({"x": ["a", "b", "c"], "y": ["q", "q", "p"]}).id3.fit(target="y")
+        >>> yesterday.diff(today).select("change", "rule", "prediction_after").rows()
+        [('changed', 'x = a', 'q'), ('added', 'x = c', 'p')]
+        """
+        if not isinstance(other, Tree):
+            raise ID3Error(f"expected a Tree to compare with, not {type(other).__name__}")
+        return differences(self._table, other._table, rules.explanations)
 
     def prune(
         self,
@@ -274,6 +346,16 @@ def _prunable_ids(table: NodeTable, nodes: Iterable[int]) -> list[int]:
     return ids
 
 
-def load(path: str | os.PathLike[str]) -> Tree:
-    """Open a tree that `Tree.save` wrote. The file is checked in full, and no code in it is run."""
-    return Tree(format.load(path))
+@with_known_options
+def load(path: format.File, *, max_bytes: int | None = None) -> Tree:
+    """Open a tree that `Tree.save` wrote. The file is checked in full, and no code in it is run.
+
+    Parameters
+    ----------
+    path
+        A path, or a file opened for reading bytes, which is read from its position to its end.
+    max_bytes
+        The most that the file may decode to. By default 128 MiB, and 1,000 times its size more.
+    """
+    check_number("max_bytes", max_bytes, 1)
+    return Tree(format.load(path, max_bytes))

@@ -1,16 +1,20 @@
 """The node table and the model file, which is untrusted input."""
 
+import io
 import json
+import os
 import pickle
 import random
 from pathlib import Path
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import polars_id3 as id3
+from polars_id3.model import decoded_size
 from tests.tables import PRESETS, predictions, random_table, textbook
 
 SAVED = Path(__file__).parent / "models"
@@ -224,11 +228,10 @@ def test_damaged_bytes_never_give_another_tree(tree, tmp_path):
 def test_a_failed_save_leaves_the_old_file(tree, error, tmp_path, monkeypatch):
     tree.save(tmp_path / "tree")
 
-    def fail(table, file, **options):
-        file.write(b"PAR1")
+    def fail(descriptor):
         raise error
 
-    monkeypatch.setattr(pq, "write_table", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(id3.ID3Error if isinstance(error, OSError) else KeyboardInterrupt):
         tree.prune(max_depth=1).save(tmp_path / "tree")
     assert id3.load(tmp_path / "tree") == tree
@@ -239,3 +242,94 @@ def test_saving_keeps_a_private_file_private(tree, tmp_path):
     (tmp_path / "tree").touch(mode=0o600)
     tree.save(tmp_path / "tree")
     assert (tmp_path / "tree").stat().st_mode & 0o777 == 0o600
+
+
+def test_file_objects_and_metadata(tree, tmp_path):
+    file, given = io.BytesIO(), {"run": 7, "by": {"名": [1.5, None, True]}}
+    tree.save(file, metadata=given)
+    file.seek(0)
+    loaded, version = id3.load(file), {"polars_id3_version": id3.__version__}
+    assert (loaded, loaded.metadata, tree.metadata) == (tree, given | version, version)
+    loaded.metadata["by"].clear()
+    with (tmp_path / "tree").open("wb") as opened:
+        loaded.prune(max_depth=1).save(opened)
+    assert pickle.loads(pickle.dumps(id3.load(tmp_path / "tree"))).metadata == given | version
+    loaded.save(tmp_path / "tree", metadata={"polars_id3_version": "9"})
+    assert id3.load(tmp_path / "tree").metadata == version
+
+
+@pytest.mark.parametrize("metadata", [[1], {1: 2}, {"a": [float("nan")]}, {"a": Path()}, {"a": "\ud800"}])
+def test_metadata_that_is_not_json(tree, metadata, tmp_path):
+    with pytest.raises(id3.ID3Error, match="metadata.*JSON"):
+        tree.save(tmp_path / "tree", metadata=metadata)
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_that_cannot_be_used(tree):
+    closed = io.BytesIO()
+    closed.close()
+    for file, message in ((io.StringIO(), "binary mode"), (b"PAR1", "BytesIO"), (closed, "closed file")):
+        for use in (tree.save, id3.load):
+            with pytest.raises(id3.ID3Error, match=message):
+                use(file)
+
+
+def as_file(table, **options):
+    file = io.BytesIO()
+    pq.write_table(table, file, compression="zstd", store_schema=False, **options)
+    return io.BytesIO(file.getvalue())
+
+
+def repeated(text, times):
+    return pa.DictionaryArray.from_arrays(pa.array([0] * times, pa.int32()), [text])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: as_file(pa.table({"feature": repeated("a" * 2**20, 8000)})),
+        lambda: as_file(
+            pa.table({"values": pa.ListArray.from_arrays([0, 8000], repeated("a" * 2**20, 8000))})
+        ),
+        lambda: as_file(pa.table({"class_counts": pa.ListArray.from_arrays([0, 2**25], pa.nulls(2**25))})),
+        lambda: as_file(pa.table({"node_id": pa.nulls(2**25)}), row_group_size=2**25),
+        lambda: as_file(
+            pa.table({"model": ["a" * 150_000_000]}), use_dictionary=False, write_statistics=False
+        ),
+        lambda: as_file(pa.table({"threshold": pa.nulls(300, pa.binary(2**19))})),
+        lambda: as_file(
+            pa.table({"feature": ["a" * 2**16] * 2500}),
+            use_dictionary=False,
+            column_encoding="DELTA_BYTE_ARRAY",
+        ),
+    ],
+    ids=["dictionary", "listed dictionary", "long list", "many rows", "huge page", "wide nulls", "prefixes"],
+)
+def test_a_small_file_that_decodes_to_too_much(make):
+    file = make()
+    assert len(file.getvalue()) < 60_000
+    with pytest.raises(id3.ID3Error, match="would decode to.*max_bytes="):
+        id3.load(file)
+
+
+def test_whatever_is_saved_loads(monkeypatch):
+    monkeypatch.setattr(decoded_size, "_FREE_BYTES", 0)
+    monkeypatch.setattr(decoded_size, "_BYTES_A_BYTE", 60)
+    frame = pl.DataFrame({"x": range(600), "y": range(600)})
+    tree, file = pl.concat([frame] * 4).id3.fit("y", nominal="x", task="classification"), io.BytesIO()
+    tree.save(file)
+    assert id3.load(io.BytesIO(file.getvalue())) == tree
+    with pytest.raises(id3.ID3Error, match="would decode to"):
+        id3.load(as_file(tree.to_arrow()))
+    assert id3.load(as_file(tree.to_arrow()), max_bytes=10**8) == tree
+
+
+def test_files_from_other_writers(tree, tmp_path):
+    nodes, path = tree.nodes, tmp_path / "tree"
+    for write in (
+        lambda: nodes.with_columns(own=pl.struct("depth")).write_parquet(path, row_group_size=5),
+        lambda: duckdb.from_arrow(nodes.to_arrow()).write_parquet(str(path)),
+        lambda: pq.write_table(nodes.to_arrow(), path, data_page_version="2.0", write_page_index=True),
+    ):
+        write()
+        assert id3.load(path) == tree

@@ -3,32 +3,105 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import polars as pl
 
+from polars_id3 import dtypes
 from polars_id3.measures.moments import moments, pooled_moments
 from polars_id3.model.examples import Examples, labels_of
 from polars_id3.model.prediction import Predictor
+from polars_id3.model.sharing import PARTS_AT_ONCE, SharedRows
 from polars_id3.model.table import NodeTable
+from polars_id3.threads import parallel_map
+from polars_id3.vectors import filled, keep, named, spread
+
+_BY_LABEL = {"node": pl.UInt32, "weight": pl.Float64, "label": pl.UInt32}
+_MOMENTS = {"node": pl.UInt32, "weight": pl.Float64, "mean": pl.Float64, "squares": pl.Float64}
 
 
 def count_endings(predictor: Predictor, examples: Iterable[Examples]) -> pl.DataFrame:
     """The rows that end at each `node`: the `weight` of each `label`, which is null for a class that the
     tree lacks; or, for a regression, their `weight`, `mean` and `squares`.
     """
-    header, weight = predictor.table.header, pl.col("weight")
-    figures = {"mean": pl.Float64, "squares": pl.Float64} if header.is_regression else {"label": pl.UInt32}
-    total = pl.DataFrame(schema={"node": pl.UInt32, "weight": pl.Float64, **figures})
-    for batch in examples:
-        target = batch.target if header.is_regression else labels_of(header, batch.target)
-        for parts in predictor.landings(batch.columns):
-            row = parts["row"]
-            rows = parts.select("node", weight=batch.weight[row] * parts["share"], label=target[row])
-            if header.is_regression:
-                rows = rows.filter(weight > 0).group_by("node")
-                rows = rows.agg(weight.sum(), *moments(pl.col("label"), weight))
-            total = add_counts([total, rows])
-    return total
+    header = predictor.table.header
+    if not header.is_regression:
+        examples = (replace(batch, target=labels_of(header, batch.target)) for batch in examples)
+    return count_rows(predictor, examples, is_quantity=header.is_regression)[0]
+
+
+def count_rows(
+    predictor: Predictor, examples: Iterable[Examples], *, is_quantity: bool, with_nulls: bool = False
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """As `count_endings`, for a target of UInt32 labels or of quantities; and the nulls, if asked for.
+
+    These are counted by where their rows end too, and `label` is their position in `predictor.names`.
+    """
+
+    def count(batch: Examples) -> list[pl.DataFrame]:
+        node, shared = predictor.follow(batch.columns)
+        first_kind = len(predictor.table.nodes)
+        place = node if shared is None else node.clone().scatter(shared.row, shared.kind + first_kind)
+        rows = named(node=place, weight=batch.weight)
+        counted = [
+            _moments(rows, batch.target)
+            if is_quantity
+            else add_counts([rows.with_columns(label=batch.target)]),
+            _nulls(rows, batch.columns[: len(predictor.names) * with_nulls]),
+        ]
+        return counted if shared is None else _shared_out(counted, shared, first_kind)
+
+    totals = [pl.DataFrame(schema=schema) for schema in (_MOMENTS if is_quantity else _BY_LABEL, _BY_LABEL)]
+    batches = iter(examples)
+    while some := list(islice(batches, pl.thread_pool_size())):
+        totals = [add_counts(parts) for parts in zip(totals, *parallel_map(count, some), strict=True)]
+    return totals[0], totals[1]
+
+
+def missing_weights(table: NodeTable, nulls: pl.DataFrame) -> pl.Series:
+    """For each node, the weight that reaches it with a null in its feature, from `count_rows`' nulls."""
+    visits = count_visits(table, nulls)
+    names = pl.Series([feature.name for feature in table.tested_features], dtype=pl.String)
+    own = keep(visits, names[visits["label"]] == table.nodes["feature"][visits["node"]])
+    return spread(own["node"], own["weight"], len(table.nodes), 0.0)
+
+
+def _moments(rows: pl.DataFrame, quantity: pl.Series) -> pl.DataFrame:
+    weight = pl.col("weight")
+    is_plain = (rows["weight"] == 1).all()
+    by_node = rows.with_columns(quantity=quantity).filter(weight > 0).group_by("node")
+    return by_node.agg(weight.sum(), *moments(pl.col("quantity"), None if is_plain else weight))
+
+
+def _nulls(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=_BY_LABEL)]
+    for label, values in enumerate(map(dtypes.nan_as_null, columns)):
+        if values.has_nulls():
+            lacking = keep(rows, values.is_null())
+            found.append(lacking.hstack([filled(label, len(lacking), pl.UInt32).alias("label")]))
+    return add_counts(found)
+
+
+def _shared_out(counted: list[pl.DataFrame], shared: SharedRows, first_kind: int) -> list[pl.DataFrame]:
+    """Each kind of shared row was counted once, as if it were a node. Scale that for each of its parts."""
+    is_kind = pl.col("node") >= first_kind
+    totals = [each.filter(~is_kind) for each in counted]
+    kinds = [
+        each.filter(is_kind).with_columns(kind=pl.col("node") - first_kind).drop("node") for each in counted
+    ]
+    for parts in shared.parts():
+        for index, by_kind in enumerate(kinds):
+            if by_kind.is_empty():
+                continue
+            most_labels = by_kind["kind"].unique_counts().sort()[-1]
+            for some in parts.iter_slices(max(1, 4 * PARTS_AT_ONCE // most_labels)):
+                scaled = some.join(by_kind, on="kind").with_columns(
+                    pl.col("^(weight|squares)$") * pl.col("share")
+                )
+                scaled = scaled.filter(pl.col("weight") > 0).select(totals[index].columns)
+                totals[index] = add_counts([totals[index], scaled])
+    return totals
 
 
 def add_counts(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
