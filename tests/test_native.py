@@ -113,3 +113,15 @@ def test_a_plan_runs_without_the_package(tmp_path):
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert_frame_equal(pl.read_parquet(tmp_path / "result"), rows.select(outputs(tree)), rel_tol=1e-12)
+
+
+@pytest.mark.parametrize("algorithm", PRESETS)
+def test_a_small_tree_goes_native_on_large_batches(algorithm):
+    tree = random_table(7, 200, nominal=0, nulls=0.1).id3.fit("y", algorithm=algorithm, max_leaves=8)
+    rows = strange_rows(8)
+    many = pl.concat([rows] * 60, rechunk=True).lazy().select(outputs(tree)).collect(engine="in-memory")
+    assert many.tail(len(rows)).equals(rows.select(outputs(tree)))
+    assert any(
+        vars(walker).get("_native_stops") is not None
+        for walker in tree._predictor._walkers._by_dtypes.values()
+    )

@@ -14,6 +14,7 @@ import polars as pl
 from polars_id3 import dtypes
 from polars_id3.model import matching
 from polars_id3.model.conditions import conditions
+from polars_id3.model.native import Native
 from polars_id3.model.table import NodeTable
 from polars_id3.vectors import (
     filled,
@@ -30,6 +31,10 @@ from polars_id3.vectors import (
 )
 
 _LEVELS_BETWEEN_SWEEPS = 4
+# A native expression makes every test on every row, which is the faster way for a few tests of
+# numbers: see "small tree" in the lifecycle benchmark.
+_MOST_NATIVE_NODES = 25
+_FEWEST_NATIVE_ROWS = 1 << 13
 
 # A node has a door for each outcome of its test. A nominal test then has one for each value.
 _NULL_DOOR, _LOW_DOOR, _HIGH_DOOR = 0, 1, 2
@@ -157,6 +162,9 @@ class Walker:
 
     def stops(self, batch: Batch) -> pl.Series:
         """For each row, the last node that the whole of it reaches."""
+        if batch.rows >= _FEWEST_NATIVE_ROWS and self._native_stops is not None:
+            columns = frame_of([values.alias(str(slot)) for slot, values in enumerate(batch.columns)])
+            return columns.select(self._native_stops).to_series()
         return self.descend(batch, positions(batch.rows), filled(0, batch.rows, pl.UInt32))
 
     def is_shared(self, batch: Batch, row: pl.Series, node: pl.Series) -> pl.Series:
@@ -178,6 +186,14 @@ class Walker:
                 value = cuts.search_sorted(value, side="left").set(value.is_null(), None)
             columns.append(value.alias(str(slot)))
         return frame_of(columns)
+
+    @cached_property
+    def _native_stops(self) -> pl.Expr | None:
+        is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in self._dtypes)
+        if self._has_nominal or not is_plain or not 1 < len(self.table.nodes) <= _MOST_NATIVE_NODES:
+            return None
+        names = [feature.name for feature in self.table.tested_features]
+        return Native(self.table, lambda name: pl.nth(names.index(name))).node(pl.UInt32())
 
     @cached_property
     def first_child(self) -> pl.Series:
