@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from polars.testing import assert_frame_equal, assert_series_equal
 
 import polars_id3 as id3
 from polars_id3.model import decoded_size
@@ -81,6 +82,25 @@ def test_format_1_opens(name):
     assert predictions(rows, tree) == pytest.approx(rows[name].to_list())
     saved = pl.read_parquet(SAVED / f"format1-{name}.parquet").drop("format_version", "model", "notes")
     assert tree.nodes.select(saved.columns).equals(saved)
+
+
+@pytest.mark.parametrize("name", ["cart", "c45"])
+def test_format_1_with_class_weights_predicts_as_it_did(name):
+    tree = id3.load(SAVED / f"format1-weighted-{name}.parquet")
+    rows = pl.read_parquet(SAVED / "format1-weighted-rows.parquet")
+    assert_predicts(rows, name, tree)
+    assert_predicts(rows, name, pickle.loads(pickle.dumps(tree)))
+    assert tree.metadata == {"polars_id3_version": "0.1.0"}
+    labelled = rows.with_columns(y=name)
+    assert tree.update(labelled).nodes["n_missing"].null_count() == len(tree.nodes)
+    assert tree.update(labelled, decay=0).nodes["n_samples"][0] == len(rows)
+
+
+def assert_predicts(rows, name, tree):
+    assert_series_equal(rows.select(tree.predict_expr().alias(name))[name], rows[name], rel_tol=1e-12)
+    if tree.classes:
+        found = rows.select(tree.proba_expr()).unnest("probability")
+        assert_frame_equal(found, rows[f"{name} probability"].struct.unnest(), rel_tol=1e-12, abs_tol=1e-14)
 
 
 def edited(tree, column, row, value):
