@@ -139,4 +139,4 @@ def _literal(one: pl.Series) -> pl.Expr:
 
 
 def _among(column: pl.Expr, values: pl.Series) -> pl.Expr:
-    return column == _literal(values) if len(values) == 1 else column.is_in(values.implode())
+    return column == _literal(values) if len(values) == 1 else column.is_in(pl.lit(values).implode())

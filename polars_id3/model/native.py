@@ -55,7 +55,7 @@ class Native:
         names, by_node = self.table.header.class_names, self.table.probabilities
         if self.table.shares_nulls.any():
             return pl.concat_arr(self._means(by_node)).arr.to_struct(names)
-        return _look_up(by_node.arr.to_struct(names), self.node(pl.UInt32()))
+        return _look_up(by_node, self.node(pl.UInt32())).arr.to_struct(names)
 
     def guarded(self, result: pl.Expr, *, refuse_unseen: bool, mixes: bool) -> pl.Expr:
         """The result, or an error for a column of the wrong kind or, if asked, for a value with no branch.
@@ -145,9 +145,7 @@ def _choose(tests: Sequence[pl.Expr], results: Sequence[pl.Expr], otherwise: pl.
 
 def _look_up(values: pl.Series, position: pl.Expr) -> pl.Expr:
     # Unlike a gather, this goes row by row, and so it streams.
-    return position.replace_strict(
-        pl.int_range(len(values), dtype=pl.UInt32, eager=True), values, return_dtype=values.dtype
-    )
+    return pl.lit(values).implode().list.get(position, null_on_oob=True)
 
 
 def _first_best(merit: Sequence[pl.Expr]) -> pl.Expr:

@@ -49,26 +49,30 @@ class SharedRows:
         starts = keep(starts, first == row)
         return cls(batch, row, starts["row"].search_sorted(first).cast(pl.UInt32), starts)
 
-    def parts(self) -> Iterator[pl.DataFrame]:
-        """Where the kinds end: `kind`, `node` and `share`. All the parts of a kind come in one frame."""
+    def parts(self, *, with_divisions: bool = False) -> Iterator[pl.DataFrame]:
+        """Where the kinds end: `kind`, `node` and `share`. All the parts of a kind come in one frame.
+
+        `with_divisions` adds a row for each part at the split where it `is_divided`.
+        """
         moving = named(kind=positions(len(self.starts)), node=self.starts["node"]).with_columns(share=1.0)
-        waiting = [(0, len(moving), moving, moving.clear())]
+        waiting = [(0, len(moving), moving, _marked(moving.clear(), False))]
         while waiting:
-            first, end, moving, ended = waiting.pop()
+            first, end, moving, found = waiting.pop()
             while len(moving):
-                coming = len(ended) + int(self.batch.walker.branch_count[moving["node"]].sum())
+                coming = len(found) + int(self.batch.walker.branch_count[moving["node"]].sum())
                 if coming > PARTS_AT_ONCE and end - first > 1:
                     middle = (first + end) // 2
-                    later, sooner = (
-                        [keep(parts, is_in(parts["kind"], middle)) for parts in (moving, ended)]
-                        for is_in in (pl.Series.__ge__, pl.Series.__lt__)
+                    (moving, moving_later), (found, found_later) = (
+                        _halves(moving, middle),
+                        _halves(found, middle),
                     )
-                    waiting.append((middle, end, later[0], later[1]))
-                    end, (moving, ended) = middle, sooner
+                    waiting.append((middle, end, moving_later, found_later))
+                    end = middle
                     continue
+                divided = [_marked(moving, True)] if with_divisions else []
                 moving, stopped = self._step(moving)
-                ended = pl.concat([ended, stopped])
-            yield ended.rechunk()
+                found = pl.concat([found, *divided, _marked(stopped, False)])
+            yield (found if with_divisions else found.drop("is_divided")).rechunk()
 
     def mixtures(self, parts: pl.DataFrame, estimates: pl.Series) -> Iterator[tuple[pl.Series, pl.Series]]:
         """Kinds, each with the mean over its parts of an Array by node.
@@ -138,3 +142,12 @@ class SharedRows:
             is_shared.scatter(at, walker.is_shared(self.batch, row[at], reached))
         parts = named(kind=parts["kind"], node=node, share=share)
         return keep(parts, is_shared), keep(parts, ~is_shared)
+
+
+def _halves(parts: pl.DataFrame, middle: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    is_sooner = parts["kind"] < middle
+    return keep(parts, is_sooner), keep(parts, ~is_sooner)
+
+
+def _marked(parts: pl.DataFrame, is_divided: bool) -> pl.DataFrame:
+    return parts.hstack([filled(is_divided, len(parts), pl.Boolean).alias("is_divided")])

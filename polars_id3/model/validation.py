@@ -243,6 +243,8 @@ def _check_branches(table: NodeTable) -> None:
     adds_up = (pl.col("shares") == pl.col("len")) & ((pl.col("shared") - 1).abs() <= 1e-5)
     _require(branches, pl.col("share").is_between(0, 1 + 1e-5).fill_null(True), "a share is not from 0 to 1")
     _require(families, ~is_shared | adds_up, "the shares of a split's branches don't add up to 1")
+    is_in_groups = table.nodes["depth"].slice(1) > len(table.header.by)
+    _require(branches, pl.col("share").is_null() | is_in_groups, "a null key can't be shared among groups")
     group_column = pl.Series(table.header.by, dtype=pl.String).gather(table.nodes["depth"], null_on_oob=True)
     _require(
         table.nodes,
