@@ -14,7 +14,13 @@ Class = TypeVar("Class", bound=type)
 
 # Other libraries' names for our options, where the spelling gives no clue.
 _ELSEWHERE = {"random_state": "seed", "min_impurity_decrease": "min_gain", "monotonic_cst": "monotone"}
-_ELSEWHERE |= {"pos_label": "positive", "cv": "folds", "group_by": "by", "y": "target", "sample_weight": "weight"}
+_ELSEWHERE |= {
+    "pos_label": "positive",
+    "cv": "folds",
+    "group_by": "by",
+    "y": "target",
+    "sample_weight": "weight",
+}
 
 
 class _Default:

@@ -88,7 +88,7 @@ def explain(
         that feature's tests moved the probability or the mean. The root's value and all the effects add up
         to the row's value, so ask for `len(tree.features)` to leave none out.
     positive
-        The class whose probability the reasons are about. By default the tree's, or else the row's prediction.
+        The class whose probability the reasons are about. By default the tree's, or else the predicted one.
     node_alias, rule_alias, reasons_alias
         The new columns' names, which the frame must not have yet.
 
@@ -106,7 +106,9 @@ def explain(
     asked = {} if reasons is None else {"reasons_alias": reasons_alias}
     check_scorable(frame, tree, node_alias=node_alias, rule_alias=rule_alias, **asked)
     node = column(node_alias)
-    rule = node.map_batches(tree._explanations.gather, return_dtype=pl.String, is_elementwise=True)
+    rule = node.alias("polars_id3.explain").map_batches(
+        tree._explanations.gather, pl.String, is_elementwise=True
+    )
     added = [tree.node_expr().alias(node_alias), rule.alias(rule_alias)]
     if reasons is not None:
         largest = Reasons(tree._predictor, tree._table.header.positive_position(positive), int(reasons))

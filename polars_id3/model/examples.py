@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -14,7 +15,10 @@ from polars_id3.model import matching
 from polars_id3.model.header import Feature, Header
 from polars_id3.model.prediction import Predictor
 from polars_id3.sources import Frame, batches, checked_weights, schema_of
+from polars_id3.threads import parallel_map
 from polars_id3.vectors import filled, keep
+
+Result = TypeVar("Result")
 
 _BATCH_CELLS = 1 << 21
 _LABELS_TO_LIST = 1000
@@ -38,7 +42,7 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A frame's rows that have some weight. Each iteration reads the frame afresh, and refuses an empty one."""
+    """A frame's rows that have some weight. Its columns are checked at once, and each iteration reads it."""
 
     predictor: Predictor
     frame: Frame
@@ -47,6 +51,7 @@ class Rows:
     has_target: bool = False
     """If so, rows without one are left out. If not, each batch's `target` means nothing."""
     may_be_new: bool = False
+    may_be_empty: bool = False
 
     def __post_init__(self) -> None:
         header, schema, weight = self.predictor.table.header, schema_of(self.frame), self.weight
@@ -86,7 +91,7 @@ class Rows:
                 is_empty = False
                 labels, weights, group, *inputs = batch.get_columns()
                 yield Examples(inputs, labels, weights, group if self.by else None)
-        if is_empty:
+        if is_empty and not self.may_be_empty:
             which = f" with a value of target {header.target!r}" * self.has_target
             raise ID3Error(f"there are no rows{which} to score")
 
@@ -98,12 +103,22 @@ def labelled(
     by: Sequence[str] = (),
     *,
     may_be_new: bool = False,
+    may_be_empty: bool = False,
 ) -> Rows:
     """A frame's rows that have a target.
 
     Labels that misspell a class are refused. So is a frame with none of the classes, unless all `may_be_new`.
     """
-    return Rows(predictor, frame, weight, by, has_target=True, may_be_new=may_be_new)
+    return Rows(
+        predictor, frame, weight, by, has_target=True, may_be_new=may_be_new, may_be_empty=may_be_empty
+    )
+
+
+def each_batch(function: Callable[[Examples], Result], examples: Iterable[Examples]) -> Iterator[Result]:
+    """The function of each batch, in order, with a batch in hand for each thread."""
+    remaining = iter(examples)
+    while some := list(islice(remaining, pl.thread_pool_size())):
+        yield from parallel_map(function, some)
 
 
 def _checked_labels(header: Header, examples: Iterator[Examples], may_be_new: bool) -> Iterator[Examples]:
@@ -116,7 +131,7 @@ def _checked_labels(header: Header, examples: Iterator[Examples], may_be_new: bo
         if len(strangers) < _LABELS_TO_LIST:
             strangers.update(new.head(_LABELS_TO_LIST))
         yield batch
-    if not is_any_known:
+    if strangers and not is_any_known:
         raise ID3Error(
             f"no value of target {header.target!r} is one of the tree's classes: the frame has "
             f"{listing(sorted(strangers))}, and the tree has {listing(header.classes.to_list())}; "

@@ -27,7 +27,7 @@ from polars_id3.vectors import named, only_where, outer_sum, positions, spread
 
 def updated(predictor: Predictor, frame: Frame, decay: float, weight: str | None) -> NodeTable:
     table = predictor.table
-    examples = labelled(predictor, frame, weight, may_be_new=True)
+    examples = labelled(predictor, frame, weight, may_be_new=True, may_be_empty=True)
     if table.header.is_regression:
         endings, nulls = count_rows(
             predictor, _finite(table.header.target, examples), is_quantity=True, with_nulls=True

@@ -5,15 +5,18 @@ A split's outcomes are its branches, stopping there, and (where nulls go down ev
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
 import polars as pl
 
-from polars_id3.model.examples import Examples
+from polars_id3.model.examples import Examples, each_batch
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.shape import subtree_sums, sum_children
+from polars_id3.model.sharing import SharedRows
 from polars_id3.model.table import NodeTable
-from polars_id3.reports.pooling import pooled
+from polars_id3.reports.pooling import pooled, summed
 from polars_id3.reports.shifts import compared
 from polars_id3.reports.uncertainty import upper_tail
 from polars_id3.reports.weighing import Weighing
@@ -24,14 +27,13 @@ SCHEMA = {"node_id": pl.Int64(), "rule": pl.String(), "feature": pl.String()} | 
 )
 
 _NODES_AT_ONCE = 1 << 19
-_FIGURES = ("ended", "divided", "squares")
+_MOST_NULL = 0.9
 
 
 def drift_table(predictor: Predictor, examples: Iterable[Examples], weight_kind: str | None) -> pl.DataFrame:
     """`group` and the columns of `SCHEMA` but for the rule."""
     table, weighing = predictor.table, Weighing(weight_kind)
-    parts = (part for batch in weighing.watching(examples) for part in _counted(predictor, batch))
-    counted = pooled(parts, lambda parts: pl.concat(parts).group_by("group", "node").sum())
+    counted = pooled(each_batch(partial(_counted, predictor), weighing.watching(examples)), _merged)
     groups = counted["group"].unique().sort(nulls_last=True)
     numbered = named(group=groups, index=positions(len(groups)))
     counted = counted.join(numbered, on="group", nulls_equal=True)
@@ -39,7 +41,7 @@ def drift_table(predictor: Predictor, examples: Iterable[Examples], weight_kind:
     for first in range(0, len(groups), size):
         count = min(size, len(groups) - first)
         own = counted.filter(index.is_between(first, first + count - 1)).with_columns(index - first)
-        splits = compared(_forest(table, own, count, weighing))
+        splits = compared(_with_sizes(_forest(table, own, count), table.notes.case_weight, weighing))
         found.append(
             splits.with_columns(index=pl.col("split") % count + first, node_id=pl.col("split") // count)
         )
@@ -51,76 +53,82 @@ def drift_table(predictor: Predictor, examples: Iterable[Examples], weight_kind:
     )
 
 
-def _counted(predictor: Predictor, batch: Examples) -> Iterator[pl.DataFrame]:
+def _counted(predictor: Predictor, batch: Examples) -> pl.DataFrame:
     """The weight that `ended` at each node, the sum of its `squares`, and the weight `divided` there."""
-    walker, read, node = predictor._walk(batch.columns, "stop")
-    moving = named(row=positions(len(node)), node=node).with_columns(share=1.0)
-    children = predictor.table.branches.select(
-        node=pl.col("parent_id").cast(pl.UInt32), child=pl.col("node_id").cast(pl.UInt32), fraction="share"
+    node, shared = predictor.follow(batch.columns)
+    first_kind = len(predictor.table.nodes)
+    # Rows that go on in parts are counted by kind, as if each kind were one more node.
+    place = node if shared is None else node.clone().scatter(shared.row, shared.kind + first_kind)
+    rows = named(group=batch.groups, node=place, ended=batch.weight, squares=batch.weight * batch.weight)
+    counted, is_kind = _merged([rows]).with_columns(divided=0.0), pl.col("node") >= first_kind
+    if shared is None:
+        return counted
+    kinds = counted.filter(is_kind).select("group", "ended", "squares", kind=pl.col("node") - first_kind)
+    return pooled(chain([counted.filter(~is_kind)], _shared_out(kinds, shared)), _merged)
+
+
+def _shared_out(kinds: pl.DataFrame, shared: SharedRows) -> Iterator[pl.DataFrame]:
+    most_groups, share, is_divided = (
+        kinds["kind"].unique_counts().sort()[-1],
+        pl.col("share"),
+        pl.col("is_divided"),
     )
-    while len(moving):
-        is_shared = walker.is_shared(read, moving["row"], moving["node"])
-        w = batch.weight[moving["row"]]
-        yield (
-            moving.select(
-                group=batch.groups[moving["row"]],
-                node="node",
-                ended=w * moving["share"] * ~is_shared,
-                divided=w * moving["share"] * is_shared,
-                squares=w * w * moving["share"] * ~is_shared,
-            )
-            .group_by("group", "node")
-            .sum()
-        )
-        moving = moving.filter(is_shared).join(children, on="node")
-        if len(moving):
-            moving = moving.select(
-                "row",
-                node=walker._descend(read, moving["row"], moving["child"]),
-                share=pl.col("share") * pl.col("fraction"),
+    for parts in shared.parts(with_divisions=True):
+        for some in parts.iter_slices(max(1, _NODES_AT_ONCE // most_groups)):
+            yield some.join(kinds, on="kind").select(
+                "group",
+                "node",
+                pl.col("ended", "squares") * share * ~is_divided,
+                divided=pl.col("ended") * share * is_divided,
             )
 
 
-def _forest(table: NodeTable, counted: pl.DataFrame, groups: int, weighing: Weighing) -> pl.DataFrame:
-    """A copy of the nodes for each group, side by side, with the weights of training and of the frame."""
+def _merged(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return summed(parts, ("group", "node"))
+
+
+def _forest(table: NodeTable, counted: pl.DataFrame, groups: int) -> pl.DataFrame:
+    """A copy of the nodes for each group, side by side, with the weights `then`, in training, and `now`."""
     place = positions(len(table.nodes) * groups).cast(pl.Int64)
     at = counted["node"] * groups + counted["index"]
-    values, rows = pl.col("values").list.len(), pl.col("n_samples") / table.notes.case_weight
-    forest = table.nodes.select(
-        *("parent_id", "depth", "is_leaf"),
-        pl.col("share").fill_null(0.0),
-        then="n_samples",
-        # A tree saved in format 1 does not know its nulls, so they count in the branches that they take.
-        knows_nulls=table.shares_nulls & pl.col("n_missing").is_not_null(),
-        null_then="n_missing",
-        # At most this many of a branch's values were seen only once.
-        rare=pl.when((values > 1) | ((values == 1) & (rows < 2)))
-        .then(pl.min_horizontal(values, rows))
-        .otherwise(0.0),
-        is_group=pl.col("depth") <= len(table.header.by),
-    )[place // groups].with_columns(
-        *(spread(at, counted[name], len(place), 0.0).alias(name) for name in _FIGURES),
+    forest = _training(table)[place // groups].with_columns(
+        *(spread(at, counted[name], len(place), 0.0).alias(name) for name in ("ended", "divided", "squares")),
         node_id=place,
         parent_id=pl.col("parent_id") * groups + place % groups,
     )
-    now = subtree_sums(forest, forest["ended"])
-    forest = forest.with_columns(
-        now=now,
-        stopped_then=(forest["then"] - sum_children(forest, forest["then"])) * ~forest["is_leaf"],
-        null_then=pl.when("knows_nulls").then("null_then").otherwise(0.0),
-        null_now=pl.when("knows_nulls").then("divided").otherwise(0.0),
-        unit_then=table.notes.case_weight,
-        unit_now=1.0,
+    # A tree saved in format 1 does not know its nulls: take them to be as many as now, up to a point.
+    as_now = (pl.col("divided") / pl.col("now")).fill_nan(0.0).clip(upper_bound=_MOST_NULL) * pl.col("then")
+    return forest.with_columns(now=subtree_sums(forest, forest["ended"])).with_columns(
+        pl.col("divided_then").fill_null(as_now)
     )
+
+
+def _training(table: NodeTable) -> pl.DataFrame:
+    nodes, values = table.nodes, pl.col("values").list.len()
+    rows = pl.col("n_samples") / table.notes.case_weight
+    return nodes.select(
+        *("parent_id", "depth", "is_leaf"),
+        pl.col("share").fill_null(0.0),
+        then="n_samples",
+        ended_then=nodes["n_samples"] - sum_children(nodes, nodes["n_samples"]),
+        divided_then=pl.when(table.shares_nulls).then("n_missing").otherwise(0.0),
+        # At most this many of a branch's values were seen only once.
+        rare=pl.when(values.is_not_null() & ((values > 1) | (rows < 2)))
+        .then(pl.min_horizontal(values, rows))
+        .otherwise(0.0),
+        is_group=pl.col("depth") <= len(table.header.by),
+    )
+
+
+def _with_sizes(forest: pl.DataFrame, case_weight: float, weighing: Weighing) -> pl.DataFrame:
+    """With the number of observations that each node's weights are worth."""
+    forest = forest.with_columns(size_then=pl.col("then") / case_weight, size_now="now")
     if not weighing.is_importance:
         return forest
-    # Uneven weights are worth fewer observations. Those of training are taken to be as uneven as these.
-    unit = (subtree_sums(forest, forest["squares"]) / now).fill_nan(0.0)
-    heaviest = forest.select(pl.lit(unit).max().over("parent_id")).to_series().slice(groups)
-    unit = (
-        spread(forest["parent_id"].slice(groups), heaviest, len(forest), 0.0)
-        .zip_with(~forest["is_leaf"], unit)
-        .clip(lower_bound=unit)
-    )
-    unit = unit.replace(0.0, weighing.mean_weight)
-    return forest.with_columns(unit_now=unit, unit_then=pl.col("unit_then") * unit / weighing.mean_weight)
+    # Uneven weights are worth fewer. A split is as sure as the branch of the heaviest rows allows,
+    # and training's weights are taken to be as uneven as these.
+    own = (subtree_sums(forest, forest["squares"]) / forest["now"]).fill_nan(None)
+    below = named(parent=forest["parent_id"], unit=own).drop_nulls().group_by("parent").max()
+    unit = pl.max_horizontal(own, spread(below["parent"], below["unit"], len(forest)))
+    unit = unit.fill_null(weighing.mean_weight)
+    return forest.with_columns(pl.col("size_then") * weighing.mean_weight / unit, pl.col("size_now") / unit)

@@ -23,3 +23,7 @@ def pooled(
             rows = len(held[0])
             limit = max(2 * rows, _WORTH_MERGING)
     return merge(held) if held else pl.DataFrame()
+
+
+def summed(parts: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
+    return pl.concat(parts).group_by(keys).sum()

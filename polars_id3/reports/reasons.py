@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_id3.model.costs import decide
 from polars_id3.model.prediction import Predictor
-from polars_id3.vectors import filled, named, positions
+from polars_id3.vectors import filled, named, positions, spread
 
 DTYPE = pl.List(pl.Struct({"feature": pl.String, "effect": pl.Float64}))
 
@@ -21,7 +21,7 @@ _EFFECT = pl.col("effect")
 
 
 class Reasons:
-    """The `most` largest effects on the mean or the `positive` class, or else on each row's predicted class."""
+    """The `most` largest effects on the mean or the `positive` class, or else on the predicted class."""
 
     def __init__(self, predictor: Predictor, positive: int | None, most: int) -> None:
         self.predictor, self.table, self.most = predictor, predictor.table, most
@@ -34,20 +34,28 @@ class Reasons:
     def expression(self, node: pl.Expr) -> pl.Expr:
         """`node` is the last node that the whole of each row reaches."""
         inputs = self.predictor.inputs() if self.table.shares_nulls.any() else []
-        return pl.map_batches([node.alias("node"), *inputs], self._of_rows, DTYPE, is_elementwise=True)
+        return pl.map_batches(
+            [node.alias("polars_id3.reasons"), *inputs], self._of_rows, DTYPE, is_elementwise=True
+        )
 
     def _of_rows(self, columns: Sequence[pl.Series]) -> pl.Series:
         node, *inputs = columns
         row = self.table.shares_nulls[node].arg_true()
-        if row.is_empty():
+        inputs = [values[row] for values in inputs]
+        shared = self.predictor.follow(inputs)[1] if len(row) else None
+        if shared is None:
             return self._of_nodes[node]
-        known, source, inputs = [self._of_nodes], node.clone(), [values[row] for values in inputs]
-        outcome = self._outcomes(len(row), lambda: self.predictor.probabilities(inputs))
-        for parts in self.predictor.landings(inputs):
-            listed = self._listed(self._mixed(parts.with_columns(outcome=outcome[parts["row"]])))
-            source.scatter(row[listed["row"]], positions(len(listed)) + sum(map(len, known)))
-            known.append(listed["reason"])
-        return pl.concat(known, rechunk=True)[source]
+        example = shared.starts["row"]
+        outcome = self._outcomes(
+            len(example), lambda: self.predictor.probabilities([values[example] for values in inputs])
+        )
+        mixed = pl.concat(
+            self._listed(self._mixed(parts.with_columns(outcome=outcome[parts["kind"]])))
+            for parts in shared.parts()
+        )
+        place = spread(mixed["row"], positions(len(mixed)) + len(self._of_nodes), len(example))
+        source = node.clone().scatter(row[shared.row], place[shared.kind])
+        return pl.concat([self._of_nodes, mixed["reason"]], rechunk=True)[source]
 
     @cached_property
     def _of_nodes(self) -> pl.Series:
@@ -78,7 +86,8 @@ class Reasons:
         paths = self._of_paths(ends["node"], ends["outcome"])
         effects = ends[paths["row"]].hstack(paths.drop("row"))
         shared = parts.join(effects, on=["node", "outcome"])
-        return shared.select("row", "feature", _EFFECT * pl.col("share")).group_by("row", "feature").sum()
+        scaled = shared.select("feature", row="kind", effect=_EFFECT * pl.col("share"))
+        return scaled.group_by("row", "feature").sum()
 
     def _listed(self, effects: pl.DataFrame) -> pl.DataFrame:
         """Each `row` in order, with the list of its largest effects."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import polars as pl
 
 from polars_id3.measures.moments import moments, pooled_moments
-from polars_id3.model.examples import Examples, labels_of
+from polars_id3.model.examples import Examples, each_batch, labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.reports.pooling import pooled
 from polars_id3.reports.uncertainty import mean_interval, rate_interval
@@ -29,8 +30,8 @@ def segments_table(
     """`group` and the columns of `SCHEMA` but for the rule. A class's rate is the mean of its indicator."""
     weighing = Weighing(weight_kind)
     powers = (1, 2) if weighing.may_be_importance else (1,)
-    batches = (_counted(predictor, batch, positive, powers) for batch in weighing.watching(examples))
-    counted = pooled(batches, _merged)
+    count = partial(_counted, predictor, positive=positive, powers=powers)
+    counted = pooled(each_batch(count, weighing.watching(examples)), _merged)
     places = counted.filter(power=1).rename({"weight": "rows", "mean": "rate"})
     size, variance = _ROWS, pl.col("squares") / _ROWS**2
     if weighing.is_importance:
@@ -55,7 +56,7 @@ def segments_table(
 def _design_effect() -> pl.Expr:
     """How much more a rate varies than uneven weights alone explain, because one class is the heavier.
 
-    A place may hold few rows of a class or none, so each class's typical weight is taken from the whole group.
+    A place may hold few rows of a class or none, so each class's typical weight is the whole group's.
     """
 
     def typical(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
@@ -73,8 +74,8 @@ def _design_effect() -> pl.Expr:
 def _counted(
     predictor: Predictor, batch: Examples, positive: int | None, powers: Sequence[int]
 ) -> pl.DataFrame:
-    """Each place's moments under each power of the weights. The squares tell how few rows carry the weight."""
-    rows = named(group=batch.groups, node=predictor._walk(batch.columns, "stop")[2], value=batch.target)
+    """Each place's moments under each power of the weights. The squares tell how uneven they are."""
+    rows = named(group=batch.groups, node=predictor.nodes(batch.columns), value=batch.target)
     parts = []
     for power in powers:
         weighted = rows.with_columns(weight=batch.weight**power)

@@ -50,18 +50,18 @@ def _outcomes(forest: pl.DataFrame) -> pl.DataFrame:
     branches = forest.select(
         split=parent,
         child="node_id",
-        then=pl.col("then") - share * pl.col("null_then").gather(parent),
-        now=pl.col("now") - share * pl.col("null_now").gather(parent),
+        then=pl.col("then") - share * pl.col("divided_then").gather(parent),
+        now=pl.col("now") - share * pl.col("divided").gather(parent),
         rare="rare",
         is_null=False,
     ).drop_nulls("split")
     splits = forest.filter(~pl.col("is_leaf"))
     rare = sum_by(branches["split"], branches["rare"], len(forest))[splits["node_id"]]
     stops = splits.select(
-        split="node_id", child=nothing, then="stopped_then", now="ended", rare=rare, is_null=False
+        split="node_id", child=nothing, then="ended_then", now="ended", rare=rare, is_null=False
     )
-    nulls = splits.filter("shares_nulls").select(
-        split="node_id", child=nothing, then="null_then", now="null_now", rare=0.0, is_null=True
+    nulls = splits.filter(pl.col("divided_then") + pl.col("divided") > 0).select(
+        split="node_id", child=nothing, then="divided_then", now="divided", rare=0.0, is_null=True
     )
     outcomes = pl.concat([branches, stops, nulls])
     split = forest[outcomes["split"]]
@@ -76,8 +76,8 @@ def _outcomes(forest: pl.DataFrame) -> pl.DataFrame:
             .alias(f"share_{side}")
             for side in ("then", "now")
         ),
-        size_then=split["then"] / split["unit_then"],
-        size_now=split["now"] / split["unit_now"],
+        size_then=split["size_then"],
+        size_now=split["size_now"],
     )
 
 

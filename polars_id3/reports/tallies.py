@@ -7,21 +7,23 @@ pair of `actual` and `predicted` class, and one for each `score` given to a `ran
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
 from polars_id3.measures.moments import moments, pooled_moments
 from polars_id3.model.costs import cost_of, decide
-from polars_id3.model.examples import Examples, labels_of
+from polars_id3.model.examples import Examples, each_batch, labels_of
 from polars_id3.model.losses import SMALLEST_PROBABILITY
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.table import NodeTable
-from polars_id3.reports.pooling import pooled
-from polars_id3.vectors import filled, named, number, positions, tile
+from polars_id3.reports.pooling import pooled, summed
+from polars_id3.vectors import filled, keep, named, number, positions, tile
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_SCORES = 1 << 20
 _KEYS = ("group", "actual", "predicted", "ranked", "score")
+_PLACE = ("group", "node", "actual")
 _COUNT = pl.col("count")
 
 
@@ -29,7 +31,7 @@ def tally(predictor: Predictor, examples: Iterable[Examples], positive: int | No
     """`positive` is the position of a class to rank in place of the tree's own. No rows, no tally."""
     header = predictor.table.header
     if header.is_regression:
-        return pooled((_errors(predictor, batch) for batch in examples), merge)
+        return pooled(each_batch(partial(_errors, predictor), examples), merge)
     return pooled(_outcomes(predictor, examples, header.positive if positive is None else positive), merge)
 
 
@@ -72,15 +74,23 @@ def _outcomes(
     predictor: Predictor, examples: Iterable[Examples], positive: int | None
 ) -> Iterator[pl.DataFrame]:
     """Rows that end at one node share its probabilities, so they are counted first and scored once."""
-    table, whole = predictor.table, []
-    for batch in examples:
+    table, whole = predictor.table, list[pl.DataFrame]()
+
+    def count(batch: Examples) -> tuple[pl.DataFrame, pl.DataFrame]:
         node, mixtures = predictor.locate(batch.columns)
         rows = named(group=batch.groups, node=node, actual=batch.target, count=batch.weight)
         is_whole = filled(True, len(rows), pl.Boolean)
-        for row, mixed in mixtures:
-            is_whole.scatter(row, False)
-            yield _scored(table, rows[row].with_columns(source=positions(len(row))), mixed, positive)
-        whole = [pl.concat([*whole, rows.filter(is_whole)]).group_by("group", "node", "actual").sum()]
+
+        def of_mixtures() -> Iterator[pl.DataFrame]:
+            for row, mixed in mixtures:
+                is_whole.scatter(row, False)
+                yield _scored(table, rows[row].with_columns(source=positions(len(row))), mixed, positive)
+
+        return pooled(of_mixtures(), merge), summed([keep(rows, is_whole)], _PLACE)
+
+    for scored, counted in each_batch(count, examples):
+        whole = [summed([*whole, counted], _PLACE)]
+        yield scored
     for counted in whole:
         for part in counted.iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes))):
             yield _scored(table, part.with_columns(source="node"), table.probabilities, positive)
