@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_id3.api.checks import check_scorable, checked_weight_kind, group_columns
 from polars_id3.errors import ID3Error, listing
-from polars_id3.export.rules import _sentences, path_conditions
+from polars_id3.export.rules import path_rules
 from polars_id3.keywords import with_known_options
 from polars_id3.model.examples import Rows, labelled
 from polars_id3.reports import drift as drifting
@@ -175,7 +175,7 @@ def drift(
 
     def compute() -> pl.DataFrame:
         splits = drifting.drift_table(tree._predictor, examples, kind)
-        return splits.with_columns(rule=_sentences(path_conditions(tree._table))[splits["node_id"]])
+        return splits.with_columns(rule=path_rules(tree._table)[splits["node_id"]])
 
     return _by_group(frame, groups, drifting.SCHEMA, compute)  # type: ignore[return-value]
 

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from html import escape
 
+from polars_id3.export.figures import percent
+from polars_id3.export.looks import Legend
 from polars_id3.export.sketch import Box, Sketch
 
 _OPEN_ROWS = 60
-"""Levels start unfolded while they add up to no more rows than this."""
+"""The heaviest splits start unfolded, while they add up to no more rows than this."""
 
 _STYLE = """
-.id3{font:14px/1.45 system-ui,sans-serif;max-width:62em;--line:#8884;--quiet:.68}
+.id3{font:14px/1.45 system-ui,sans-serif;max-width:68em;--line:#8884;--quiet:.68}
 .id3 header{margin-bottom:.7em}
 .id3 header b{display:block;font-size:1.1em;margin-bottom:.2em}
 .id3 header span{margin-right:1.1em;white-space:nowrap}
+.id3 header .run i{margin:0;border-radius:0;width:1em}
 .id3 header i{display:inline-block;width:.8em;height:.8em;border-radius:2px;margin-right:.35em}
-.id3 .row{display:flex;align-items:center;gap:.8em;padding:.16em .4em;border-radius:4px;list-style:none}
+.id3 .row{display:flex;align-items:center;gap:.8em;padding:.16em .4em;list-style:none;
+ border-bottom:1px solid #8881}
 .id3 .row:hover{background:#8882}
 .id3 summary{cursor:pointer}
 .id3 summary::-webkit-details-marker{display:none}
@@ -24,12 +28,14 @@ _STYLE = """
 .id3 details[open]>summary.row::before{content:"\\25BE"}
 .id3 .below{margin-left:.7em;padding-left:.6em;border-left:1px solid var(--line)}
 .id3 .test{flex:1;min-width:8em;overflow-wrap:anywhere}
-.id3 .name,.id3 .figure,.id3 .size,.id3 .cut{opacity:var(--quiet)}
+.id3 .name,.id3 .id,.id3 .size,.id3 .cut{opacity:var(--quiet)}
 .id3 .outcome{flex:none;max-width:16em;overflow-wrap:anywhere;text-align:right}
-.id3 summary .outcome{opacity:var(--quiet)}
 .id3 .leaf .outcome{font-weight:600}
 .id3 .figure,.id3 .size{flex:none;text-align:right;font-variant-numeric:tabular-nums;font-size:.9em}
-.id3 .figure{width:5em}.id3 .size{width:8.5em}
+.id3 .figure{width:9em}.id3 .size{width:7.5em}
+.id3 .shaded{padding:.08em .45em;border-radius:4px;color:#1F2933;box-decoration-break:clone}
+.id3 .figure small{display:block;opacity:var(--quiet)}
+.id3 .id{font-size:.78em;margin-left:.3em}
 .id3 .bar{flex:none;display:flex;width:8em;height:.7em;border-radius:3px;overflow:hidden}
 .id3 .cut{font-style:italic}
 """
@@ -47,11 +53,9 @@ def to_html(sketch: Sketch) -> str:
 
 def to_fragment(sketch: Sketch) -> str:
     """The page's body, whose style touches nothing outside it, as a notebook needs."""
-    keys = "".join(
-        f'<span><i style="background:{colour}"></i>{escape(name)}</span> ' for name, colour in sketch.legend
-    )
-    parts = [f'<div class="id3"><style>{_STYLE}</style><header><b>{escape(sketch.title)}</b>{keys}</header>']
-    unfolded = _unfolded(sketch.boxes[0])
+    header = f"<header><b>{escape(sketch.title)}</b>{_legend(sketch.legend)}</header>"
+    parts = [f'<div class="id3"><style>{_STYLE}</style>{header}']
+    unfolded = _unfolded(sketch.boxes)
     waiting: list[tuple[Box, str] | str] = [(sketch.boxes[0], "all rows")]
     while waiting:
         item = waiting.pop()
@@ -65,32 +69,53 @@ def to_fragment(sketch: Sketch) -> str:
         state = " open" if box.id in unfolded else ""
         parts.append(f'<details{state}><summary class="row">{_row(box, name)}</summary><div class="below">')
         waiting.append(
-            (f'<div class="row cut">{escape(box.hidden)}</div>' if box.hidden else "") + "</div></details>"
+            (f'<div class="row cut">{box.hidden}</div>' if box.hidden else "") + "</div></details>"
         )
         waiting += [(child, box.feature) for child in reversed(box.children)]
     return "\n".join([*parts, "</div>"])
 
 
-def _unfolded(root: Box) -> set[int]:
-    unfolded, level, rows = {root.id}, root.children, len(root.children)
-    while level:
-        below = [child for box in level for child in box.children]
-        if (rows := rows + len(below)) > _OPEN_ROWS:
+def _legend(legend: Legend) -> str:
+    def swatch(colour: str) -> str:
+        return f'<i style="background:{colour}"></i>'
+
+    keys = [f"<span>{swatch(colour)}{escape(name)}</span>" for name, colour in legend.keys]
+    if legend.scale:
+        before, shades, after = legend.scale
+        keys.append(
+            f'<span class="run">{escape(before)} {"".join(map(swatch, shades))} {escape(after)}</span>'
+        )
+    return " ".join([*keys, f"<small>{escape(legend.note)}</small>"])
+
+
+def _unfolded(boxes: list[Box]) -> set[int]:
+    unfolded, rows = {0}, len(boxes[0].children)
+    for box in sorted(boxes[1:], key=lambda box: -box.share):
+        if (rows := rows + len(box.children)) > _OPEN_ROWS:
             break
-        unfolded |= {box.id for box in level}
-        level = below
+        if box.children:
+            unfolded.add(box.id)
     return unfolded
 
 
 def _row(box: Box, name: str) -> str:
+    look = box.look
     bar = "".join(
-        f'<span style="flex:{share:.4f};background:{colour}"'
-        + (f' title="{escape(label)}: {share:.1%}"' if label else "")
+        f'<span style="width:{share:.2%};background:{colour}"'
+        + (f' title="{escape(label)}: {escape(percent(share))}"' if label else "")
         + "></span>"
-        for label, colour, share in box.bar
+        for label, colour, share in look.bar
     )
+    outcome, figure = escape(look.outcome), escape(look.figure)
+    shaded = f'<span class="shaded" style="background:{look.fill}">{{}}</span>'
+    if look.is_quantity:
+        outcome = shaded.format(outcome)
+    elif figure:
+        figure = shaded.format(figure)
+    belief = f"<small>{escape(look.belief)}</small>" if look.belief else ""
     return (
-        f'<span class="test"><span class="name">{escape(name)}</span> {escape(box.condition)}</span>'
-        f'<span class="outcome">{escape(box.outcome)}</span><span class="figure">{box.figure}</span>'
+        f'<span class="test"><span class="name">{escape(name)}</span> {escape(box.condition)} '
+        f'<span class="id">#{box.id}</span></span>'
+        f'<span class="outcome">{outcome}</span><span class="figure">{figure}{belief}</span>'
         f'<span class="bar">{bar}</span><span class="size">{box.size}</span>'
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_id3.export.figures import predicted_counts, spreads
 from polars_id3.model.conditions import Prose, conditions, readable_name
 from polars_id3.model.shape import levels
 from polars_id3.model.table import NodeTable
@@ -50,8 +51,8 @@ def path_conditions(table: NodeTable) -> pl.Series:
     if not paths:
         return pl.Series([[]], dtype=pl.List(pl.String))
     bounds = pl.concat(merged).sort("node")
-    texts = Prose().render(
-        table, asked.with_columns(asked[name].gather(bounds[name] - 1) for name in ("above", "at_most"))
+    texts = Prose(table).render(
+        asked.with_columns(asked[name].gather(bounds[name] - 1) for name in ("above", "at_most"))
     )
     steps = pl.concat(paths)
     listed = steps.select("node", text=texts[steps["last"] - 1]).group_by("node").agg("text").sort("node")
@@ -67,6 +68,11 @@ def _sentences(listed: pl.Series) -> pl.Series:
     return several.zip_with(listed.list.len() > 1, listed.list.first().fill_null(_EVERY_ROW))
 
 
+def path_rules(table: NodeTable) -> pl.Series:
+    """For each node, the rule of the rows that reach it."""
+    return _sentences(path_conditions(table))
+
+
 def explanations(table: NodeTable) -> pl.Series:
     """For each node, the rule of the rows that end there."""
     names = {
@@ -74,12 +80,11 @@ def explanations(table: NodeTable) -> pl.Series:
         for feature in table.tested_features
     }
     ending = table.nodes["feature"].replace_strict(names, default="", return_dtype=pl.String)
-    return (_sentences(path_conditions(table)) + ending).rechunk()
+    return (path_rules(table) + ending).rechunk()
 
 
-def rules(table: NodeTable) -> pl.DataFrame:
+def rules(table: NodeTable, positive: int | None) -> pl.DataFrame:
     nodes, listed = table.nodes, path_conditions(table)
-    confidence = None if table.header.is_regression else table.probabilities.arr.max()
     described = nodes.select(
         "node_id",
         rule=_sentences(listed),
@@ -87,14 +92,29 @@ def rules(table: NodeTable) -> pl.DataFrame:
         prediction=pl.col("prediction").cast(table.header.prediction_dtype),
         support="n_samples",
         coverage=pl.col("n_samples") / pl.col("n_samples").first(),
-        confidence=pl.lit(confidence, pl.Float64),
     )
+    if table.header.is_regression:
+        described = described.with_columns(confidence=pl.lit(None, pl.Float64), std=spreads(table))
+    else:
+        described = described.with_columns(confidence=_share(table, predicted_counts(table)))
+    if positive is not None:
+        rate = _share(table, table.counts.arr.get(positive))
+        described = described.with_columns(
+            rate=rate, lift=(rate / rate[0]).fill_nan(None), probability=table.probabilities.arr.get(positive)
+        )
     return described.filter(nodes["is_leaf"])
 
 
+def _share(table: NodeTable, counts: pl.Series) -> pl.Series:
+    """Of each node's real rows; null where it has none."""
+    return (counts / table.nodes["n_samples"]).fill_nan(None).clip(upper_bound=1.0)
+
+
 def importances(table: NodeTable) -> pl.DataFrame:
-    earned = table.nodes.group_by("feature").agg(
-        importance=pl.col("gain") * pl.col("n_samples"), splits=pl.len().cast(pl.Int64)
+    earned = (
+        table.nodes.select("feature", importance=pl.col("gain") * table.tilted_weight)
+        .group_by("feature")
+        .agg("importance", splits=pl.len().cast(pl.Int64))
     )
     features = pl.DataFrame(
         {"feature": [feature.name for feature in table.header.features]}, schema={"feature": pl.String}

@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-
-import polars as pl
+from typing import Any, Literal, TypeAlias
 
 from polars_id3.errors import ID3Error, check_number
-from polars_id3.export.text import amounts, outcomes, summary
-from polars_id3.model.conditions import Prose, conditions, readable, readable_name
-from polars_id3.model.costs import decide
-from polars_id3.model.shape import subtree_sums, under
+from polars_id3.export.choosing import chosen, cuts
+from polars_id3.export.figures import counted, rows
+from polars_id3.export.looks import Colors, Legend, Look, looks
+from polars_id3.export.text import summary
+from polars_id3.model.conditions import Prose, conditions, readable_name
+from polars_id3.model.shape import levels
 from polars_id3.model.table import NodeTable
 
 MAX_DRAWN_NODES = 50_000
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
-# Okabe and Ito's colours stay apart for colour-blind readers; the last four extend them.
-PALETTE = (
-    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"),
-    *("#6A3D9A", "#8C564B", "#9ACD32", "#17415F"),
-)
-OTHERS = "#9AA3AD"
+Branches: TypeAlias = int | Literal["auto"] | None
+
+
+@dataclass(frozen=True)
+class Medium:
+    """How much a kind of picture can show and still be read."""
+
+    ends: int
+    """Nodes with nothing shown under them."""
+    branches: int
+    """Under one node."""
+    values: int | None
+    """In one branch's list."""
+
+
+DRAWING, PAGE, NOTEBOOK = Medium(20, 12, 6), Medium(2000, 50, None), Medium(300, 20, None)
 
 
 @dataclass
@@ -31,15 +43,10 @@ class Box:
     condition: str
     """What leads here, without the feature's name."""
     feature: str | None
-    outcome: str
     size: str
-    figure: str
-    """The prediction's share, or a regression's standard deviation."""
     share: float
     """Of the root's weight."""
-    colour: str
-    bar: list[tuple[str, str, float]]
-    """The name, colour and share of each part of the bar."""
+    look: Look
     hidden: str = ""
     """What was cut from under this node."""
     children: list[Box] = field(default_factory=list)
@@ -49,120 +56,79 @@ class Box:
         """The condition as an edge's label, where the value alone says enough."""
         return re.sub("^(=|is|in) ", "", self.condition)
 
+    @property
+    def heading(self) -> str:
+        """The feature that a drawing goes on to test, or else the prediction."""
+        return self.feature if self.children and self.feature else self.look.outcome
+
+    @property
+    def footnote(self) -> str:
+        return f"#{self.id} · {self.size}"
+
+    @property
+    def figure(self) -> str:
+        """The figure to go under the heading."""
+        return self.look.stated if self.children else self.look.figure
+
 
 @dataclass(frozen=True)
 class Sketch:
     title: str
-    legend: list[tuple[str, str]]
+    legend: Legend
     boxes: list[Box]
-    depth: int
+    levels: list[int]
+    """How many boxes each depth has."""
 
 
-def sketch(table: NodeTable, max_depth: int | None, max_branches: int | None, fitting: int) -> Sketch:
-    """Without `max_depth`, as many whole levels as fit in `fitting` nodes."""
+def sketch(
+    table: NodeTable,
+    medium: Medium,
+    max_depth: int | None = None,
+    max_branches: Branches = "auto",
+    positive: Any = None,
+    title: str | None = None,
+    colors: Colors | None = None,
+) -> Sketch:
     check_number("max_depth", max_depth, 0, whole=True)
-    check_number("max_branches", max_branches, 1, whole=True)
+    if max_branches != "auto":
+        check_number("max_branches", max_branches, 1, whole=True)
+    if not isinstance(title, str | None):
+        raise ID3Error(f"title={title!r} must be text")
     nodes = table.nodes
-    is_shown = _shown(nodes, max_depth, max_branches, fitting)
-    shown = nodes.filter(is_shown)
-    part = NodeTable(shown, table.header, table.notes)
-    tests = Prose(name_features=False).render(table, conditions(table).filter(is_shown.slice(1)))
-    tests = tests.str.strip_chars_start()
-    legend, looks = _quantity_looks(part) if table.header.is_regression else _class_looks(part, table)
-    sizes = amounts(shown["n_samples"]).zip_with(
-        shown["n_samples"] < 1000, pl.Series(f"{n:,.0f}" for n in shown["n_samples"])
+    is_shown = chosen(
+        nodes,
+        medium.ends,
+        max_depth=max_depth,
+        max_branches=medium.branches if max_branches == "auto" else max_branches,
+        fit_branches=max_branches == "auto",
+        room_is_for="ends",
     )
-    boxes = {
-        node: Box(
-            node, parent, test, None if feature is None else readable_name(feature), outcome,
-            f"{size} {'row' if size == '1' else 'rows'}", figure, weight / nodes["n_samples"][0], colour, bar,
+    shown = nodes.filter(is_shown)
+    if len(shown) > MAX_DRAWN_NODES:
+        raise ID3Error(
+            f"the picture would have {len(shown):,} nodes, over the limit of {MAX_DRAWN_NODES:,}; "
+            "lower max_depth or max_branches"
         )
-        for (node, parent, feature, weight), test, outcome, size, (figure, colour, bar) in zip(
-            shown.select("node_id", "parent_id", "feature", "n_samples").iter_rows(),
-            ["", *tests], outcomes(part), sizes, looks, strict=True,
-        )
-    }  # fmt: skip
-    for box in boxes.values():
-        if box.parent is not None:
-            boxes[box.parent].children.append(box)
-    leaves = subtree_sums(nodes, nodes["is_leaf"].cast(pl.Int64))
-    cut = nodes.select("parent_id", leaves=leaves).filter(~is_shown & is_shown.gather(nodes["parent_id"]))
-    for parent, branches, count in (
-        cut.group_by("parent_id").agg(pl.len(), pl.col("leaves").sum()).iter_rows()
+    prose = Prose(table, name_features=False, most_values=medium.values)
+    tests = ["", *prose.render(conditions(table).filter(is_shown[1:])).str.strip_chars_start()]
+    legend, appearances = looks(table, is_shown, positive, colors)
+    boxes: dict[int, Box] = {}
+    for (node, parent, feature, weight), test, look in zip(
+        shown.select("node_id", "parent_id", "feature", "n_samples").iter_rows(),
+        tests,
+        appearances,
+        strict=True,
     ):
-        more = (
-            f"{branches:,} more {'branch' if branches == 1 else 'branches'}, "
-            if boxes[parent].children
-            else ""
-        )
-        boxes[parent].hidden = f"{more}{count:,} {'leaf' if count == 1 else 'leaves'} not shown"
-    return Sketch(summary(table), legend, list(boxes.values()), shown["depth"][-1])
+        name = None if feature is None else readable_name(feature)
+        boxes[node] = Box(node, parent, test, name, rows(weight), weight / nodes["n_samples"][0], look)
+        if parent is not None:
+            boxes[parent].children.append(boxes[node])
+    for node, branches, leaves, _ in cuts(nodes, is_shown).iter_rows():
+        more = counted(branches, "more branch", "more branches") + ", " if boxes[node].children else ""
+        boxes[node].hidden = f"{more}{counted(leaves, 'leaf', 'leaves')} not shown"
+    title = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", summary(table) if title is None else title)
+    return Sketch(title, legend, list(boxes.values()), [count for _, count in levels(shown)])
 
 
 def shorten(text: str, most: int = 200) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def tint(colour: str, strength: float) -> str:
-    """A colour mixed with white."""
-    channels = (int(colour[start : start + 2], 16) for start in (1, 3, 5))
-    return "#" + "".join(f"{round(255 - (255 - channel) * strength):02X}" for channel in channels)
-
-
-def _shown(nodes: pl.DataFrame, max_depth: int | None, max_branches: int | None, fitting: int) -> pl.Series:
-    rank = pl.col("n_samples").rank("ordinal", descending=True).over("parent_id")
-    is_minor = nodes.select(rank > (max_branches or len(nodes))).to_series()
-    is_shown = ~(is_minor | under(nodes, is_minor))
-    if max_depth is None:
-        depths = nodes["depth"].filter(is_shown)
-        max_depth = depths[-1] if len(depths) <= fitting else max(1, depths[fitting] - 1)
-    is_shown &= nodes["depth"] <= max_depth
-    if is_shown.sum() > MAX_DRAWN_NODES:
-        raise ID3Error(
-            f"the picture would have {is_shown.sum():,} nodes, over the limit of {MAX_DRAWN_NODES:,}; "
-            "lower max_depth or max_branches"
-        )
-    return is_shown
-
-
-_Looks = tuple[list[tuple[str, str]], list[tuple[str, str, list[tuple[str, str, float]]]]]
-
-
-def _class_looks(part: NodeTable, whole: NodeTable) -> _Looks:
-    """The heaviest classes get a colour each, and the rest share grey."""
-    names = readable(whole.header.classes).to_list()
-    coloured = sorted(whole.counts[0].arg_sort(descending=True)[: len(PALETTE)])
-    colours = dict(zip(coloured, PALETTE, strict=False))
-    legend = [(names[index], colour) for index, colour in colours.items()]
-    if len(names) > len(colours):
-        legend.append((f"{len(names) - len(colours):,} other classes", OTHERS))
-    shares = part.probabilities
-    looks = []
-    parts = shares.arr.to_list().list.gather(coloured).to_list()
-    for winner, best, own in zip(decide(part.header.costs, shares), shares.arr.max(), parts, strict=True):
-        bar = [
-            (*entry, share)
-            for entry, share in zip(legend, [*own, 1 - sum(own)], strict=False)
-            if share > 1e-9
-        ]
-        percent = f"{best:.0%}" if best > 1 - 1e-9 else f"{min(best, 0.99):.0%}"
-        looks.append((percent, colours.get(winner, OTHERS), bar))
-    return legend, looks
-
-
-def _quantity_looks(part: NodeTable) -> _Looks:
-    """The bar places each mean between the least and the greatest shown."""
-    means = part.nodes["prediction"].to_list()
-    low, span = min(means), (max(means) - min(means)) or 1.0
-    looks = []
-    for mean, variance in zip(means, part.nodes["impurity"], strict=True):
-        place = (mean - low) / span
-        bar = [("", PALETTE[0], place), ("", tint(OTHERS, 0.3), 1 - place)]
-        looks.append(
-            (
-                f"sd {variance**0.5:.3g}",
-                tint(PALETTE[0], 0.3 + 0.7 * place),
-                [each for each in bar if each[2]],
-            )
-        )
-    return [], looks

@@ -7,70 +7,104 @@ from typing import Any
 import polars as pl
 
 from polars_id3 import dtypes
-from polars_id3.model.conditions import condition_texts, readable, readable_name
-from polars_id3.model.shape import reading_order
+from polars_id3.export.choosing import chosen, cuts
+from polars_id3.export.figures import amounts, counted, means, predicted_counts, rounded, rows
+from polars_id3.model.conditions import Prose, condition_texts, conditions, readable, readable_name
+from polars_id3.model.shape import reading_order, subtree_sums
 from polars_id3.model.table import NodeTable
+from polars_id3.vectors import filled
 
 _INDENT = "|   "
-
-
-def amounts(weights: pl.Series) -> pl.Series:
-    """Weights for people: whole where they are, otherwise with two decimals or three digits."""
-    rounded = weights.round(2).zip_with(weights >= 1, weights.round_sig_figs(3))
-    return rounded.cast(pl.String).str.strip_suffix(".0")
-
-
-def outcomes(table: NodeTable) -> pl.Series:
-    """Each node's prediction for people. A mean keeps enough digits to show the target's spread."""
-    predictions = table.nodes["prediction"]
-    if not table.header.is_regression:
-        return readable(predictions)
-    deviation = table.nodes["impurity"][0] ** 0.5
-    offset = abs(predictions[0]) / deviation if deviation else 0
-    return dtypes.show(predictions.round_sig_figs(min(15, 4 + len(str(int(offset))))))
+_PRINTED_LINES = 100
+_MANY_LONE_LEAVES, _THEIR_SHARE = 10, 0.1
+"""An unpruned tree is said to overfit when this many of its leaves, and this share, hold one row."""
 
 
 def summary(table: NodeTable) -> str:
-    nodes, notes = table.nodes, table.notes
-    leaves = int(nodes["is_leaf"].sum())
-    kind = "regression tree" if table.header.is_regression else "tree"
+    nodes, header, notes = table.nodes, table.header, table.notes
+    kind = "regression tree" if header.is_regression else "tree"
+    groups = f" by {', '.join(map(readable_name, header.by))}" if header.by else ""
     line = (
-        f"{notes.settings.get('algorithm', 'decision')} {kind} for {readable_name(table.header.target)}: "
-        f"{leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {nodes['depth'][-1]}, "
-        f"{nodes['n_samples'][0]:,.10g} rows"
+        f"{notes.settings.get('algorithm', 'decision')} {kind} for {readable_name(header.target)}{groups}: "
+        f"{counted(int(nodes['is_leaf'].sum()), 'leaf', 'leaves')}, depth {nodes['depth'][-1]}, "
+        f"{rounded(nodes['n_samples'][0], 8, ',')} rows"
     )
     if notes.unlabelled_rows:
         line += f" ({notes.unlabelled_rows:,} with a null target left out)"
     return line
 
 
-def to_text(table: NodeTable, max_depth: int | None = None) -> str:
-    """A line for each branch. A leaf's line ends with its prediction, its weight and its errors."""
+def to_text(table: NodeTable, max_depth: int | None) -> str:
+    depth = table.nodes["depth"]
+    return _text(table, depth <= (depth[-1] if max_depth is None else max_depth))
+
+
+def to_short_text(table: NodeTable) -> str:
+    """The heaviest branches that fit on a screen or two."""
+    count = len(table.nodes)
+    if count <= _PRINTED_LINES + 1:
+        return to_text(table, None)
+    is_shown = chosen(table.nodes, _PRINTED_LINES - 1)
+    hidden = count - int(is_shown.sum())
+    return (
+        f"{_text(table, is_shown)}\n"
+        f"... {hidden:,} of {count - 1:,} branches are not shown, the lightest; to_text() gives all"
+    )
+
+
+def _text(table: NodeTable, is_shown: pl.Series) -> str:
+    """A line for each branch. Where it ends come its prediction, its weight and its errors."""
     nodes = table.nodes
-    size = amounts(nodes["n_samples"])
-    if not table.header.is_regression:
-        errors = nodes["n_samples"] - table.counts.arr.max()
-        size = (size + "/" + amounts(errors)).zip_with(errors > 1e-9 * nodes["n_samples"], size)
-    depth, is_cut = (
-        pl.col("depth"),
-        ~pl.col("is_leaf") & (pl.col("depth") == (-1 if max_depth is None else max_depth)),
+    shown = nodes.filter(is_shown).with_columns(
+        place=reading_order(nodes).arg_sort().cast(pl.Float64).filter(is_shown),
+        condition=pl.Series(["all rows"]).append(Prose(table).render(conditions(table).filter(is_shown[1:]))),
+        is_end=~pl.col("node_id").is_in(pl.col("parent_id").implode()),
     )
-    ending = pl.format(": {} ({})", outcomes(table), size) + pl.when(is_cut).then(pl.lit(" ...")).otherwise(
-        pl.lit("")
+    ending = pl.when("is_end").then(_endings(table, is_shown))
+    mark = pl.when(pl.col("is_end") & ~pl.col("is_leaf")).then(pl.lit(" ..."))
+    lines = shown.select("place", "depth", text=pl.concat_str("condition", ending, mark, ignore_nulls=True))
+    if len(shown) > 1:
+        lines = lines.slice(1)
+    if len(shown) < len(nodes):
+        lines = pl.concat([lines, _notes_of_cuts(nodes, is_shown, shown.filter(~pl.col("is_end")))])
+    lines = lines.sort("place", "depth", descending=[False, True])
+    indents = pl.Series([_INDENT * max(level - 1, 0) for level in range(shown["depth"][-1] + 1)])
+    return "\n".join([summary(table) + _advice(table), *(indents[lines["depth"]] + lines["text"]).to_list()])
+
+
+def _endings(table: NodeTable, is_shown: pl.Series) -> pl.Series:
+    weight, prediction = (table.nodes[name].filter(is_shown) for name in ("n_samples", "prediction"))
+    size = amounts(weight)
+    if table.header.is_regression:
+        return ": " + pl.Series(means(table, prediction, 4)) + " (" + size + ")"
+    errors = (table.counts.arr.sum() - predicted_counts(table)).filter(is_shown)
+    size = (size + "/" + amounts(errors)).zip_with(errors > (1e-9 * weight).clip(upper_bound=0.5), size)
+    return ": " + readable(prediction) + " (" + size + ")"
+
+
+def _notes_of_cuts(nodes: pl.DataFrame, is_shown: pl.Series, splits: pl.DataFrame) -> pl.DataFrame:
+    """A line after the last shown branch of each split that has more."""
+    cut = splits.join(cuts(nodes, is_shown), on="node_id")
+    size = subtree_sums(nodes, filled(1, len(nodes), pl.Int64))[cut["node_id"]]
+    text = [
+        f"... {counted(branches, 'more branch', 'more branches')} "
+        f"({counted(leaves, 'leaf', 'leaves')}, {rows(weight)})"
+        for branches, leaves, weight in cut.select("branches", "leaves", "rows").iter_rows()
+    ]
+    return cut.select(
+        place=pl.col("place") + size - 0.5, depth=pl.col("depth") + 1, text=pl.Series(text, dtype=pl.String)
     )
-    indents = pl.Series([_INDENT * max(level - 1, 0) for level in range(nodes["depth"][-1] + 1)])
-    lines = nodes.select(
-        depth,
-        is_end=pl.col("is_leaf") | is_cut,
-        text=pl.concat_str(
-            indents[nodes["depth"]],
-            condition_texts(table).fill_null("all rows"),
-            pl.when(pl.col("is_leaf") | is_cut).then(ending),
-            ignore_nulls=True,
-        ),
-    )[reading_order(nodes)]
-    shown = lines.filter((depth > 0) | pl.col("is_end"), True if max_depth is None else depth <= max_depth)
-    return "\n".join([summary(table), *shown["text"].to_list()])
+
+
+def _advice(table: NodeTable) -> str:
+    settings = table.notes.settings
+    if settings.get("prune") or settings.get("pruned_afterwards") or settings.get("algorithm") == "auto":
+        return ""
+    weights = table.nodes.filter("is_leaf")["n_samples"]
+    lone = int(weights.is_between(0, table.notes.case_weight * (1 + 1e-9), closed="right").sum())
+    if lone < max(_MANY_LONE_LEAVES, _THEIR_SHARE * len(weights)):
+        return ""
+    return f'; unpruned, and {lone:,} leaves hold one row: algorithm="auto" may predict better'
 
 
 def to_dict(table: NodeTable) -> Any:

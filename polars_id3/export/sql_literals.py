@@ -1,8 +1,9 @@
-"""How each SQL dialect spells a tree's columns and values, and what it can't spell."""
+"""How each SQL dialect spells names and values, and what it can't spell."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
@@ -11,8 +12,6 @@ import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_choice, require
-from polars_id3.model.conditions import Language
-from polars_id3.model.header import Feature
 
 DIALECTS = ("duckdb", "sqlite", "postgres", "postgresql", "spark", "bigquery", "snowflake")
 
@@ -25,11 +24,16 @@ _BINARY = {
     "bigquery": "FROM_HEX('{}')",
     "snowflake": "TO_BINARY('{}', 'HEX')",
 }
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\\']|\$(?=\{)")
+"""In the dialects that have backslash escapes. Spark would replace `${name}` with a variable."""
+_SHORT_ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _LOCAL_TIMESTAMP = {"spark": "TIMESTAMP_NTZ", "bigquery": "DATETIME", "snowflake": "TIMESTAMP_NTZ"}
 _ZONED_TIMESTAMP = {"spark": "TIMESTAMP", "bigquery": "TIMESTAMP", "snowflake": "TIMESTAMP_TZ"}
 
 
-class Sql(Language):
+class Literals:
+    """Values as one dialect spells them."""
+
     def __init__(self, dialect: str) -> None:
         check_choice("dialect", dialect, DIALECTS)
         self.dialect = "postgres" if dialect == "postgresql" else dialect
@@ -41,41 +45,16 @@ class Sql(Language):
         return ID3Error(f"this tree can't be written for {self.dialect}: {what}")
 
     def identifier(self, name: str) -> str:
-        is_awkward = self.dialect == "bigquery" and any(character in name for character in "`\\\n\r.")
-        if "\0" in name or is_awkward or (not name and self.dialect != "sqlite"):
-            raise self.refusal(f"no column there can be named {name!r}; rename it before the fit")
         if self.dialect == "sqlite":  # it reads an unknown name in double quotes as a string
             return "`" + name.replace("`", "``") + "`"
         return str(self._writer.sql(self._exp.to_identifier(name, quoted=True)))
 
-    def subject(self, feature: Feature) -> str:
-        """The column, as a double with NaN as null if it holds floats."""
-        name, dtype = self.identifier(feature.name), feature.dtype
-        if self.dialect == "sqlite":
-            if feature.nominal and dtype in (pl.Datetime, pl.Time, pl.Decimal):
-                raise self.refusal(f"it can't match {dtype} values of {feature.name!r} exactly")
-            if dtype == pl.Datetime:
-                return f"REPLACE({name}, 'T', ' ')"
-            return f"CAST({name} AS REAL)" if dtype == pl.Decimal else name
-        if not dtype.is_float():
-            return name
-        if self.dialect == "bigquery":
-            return f"IF(IS_NAN({name}), NULL, {name})"
-        return f"NULLIF(CAST({name} AS {self.double}), CAST('NaN' AS {self.double}))"
-
-    def is_null(self, feature: Feature, *, negated: bool = False) -> str:
-        return f"{self.subject(feature)} IS {'NOT ' if negated else ''}NULL"
-
-    def one_of(self, subject: pl.Expr, listed: pl.Expr) -> pl.Expr:
-        return subject + " IN (" + listed + ")"
-
-    def either(self, known: pl.Expr, is_null: str) -> pl.Expr:
-        return "(" + known + f" OR {is_null})"
-
-    def literals(self, values: pl.Series) -> pl.Series:
+    def compared(self, values: pl.Series) -> pl.Series:
         """Values to compare a column with."""
         if self.dialect == "sqlite" and isinstance(values.dtype, pl.Decimal):
             return _each(values, self._between_decimals)
+        if self.dialect == "postgres" and values.dtype == pl.Float64:
+            return self._in_the_columns_precision(values)
         return self.results(values)
 
     def results(self, values: pl.Series) -> pl.Series:
@@ -86,7 +65,7 @@ class Sql(Language):
         if dtype == pl.Binary:
             return _each(dtypes.to_stored(values), _BINARY[self.dialect].format)
         if dtype.is_float():
-            return _each(values, self._float)
+            return _each(values, self.number)
         if dtype.is_temporal():
             return self._temporal(values)
         if (
@@ -105,15 +84,27 @@ class Sql(Language):
     def _string(self, value: str) -> str:
         if "\0" in value:
             raise self.refusal(f"the value {value!r} holds a NUL character")
+        if self.dialect in ("spark", "bigquery", "snowflake"):
+            return f"'{_NEEDS_ESCAPE.sub(_escape, value)}'"
         return str(self._writer.sql(self._exp.Literal.string(value)))
 
-    def _float(self, value: float) -> str:
+    def number(self, value: float) -> str:
         if self.dialect == "sqlite":
             return _sqlite_float(value)
-        if math.isinf(value):
+        if math.isinf(value) or self.dialect == "snowflake":  # which takes even 1.0e27 as an exact NUMBER
             return f"CAST('{value}' AS {self.double})"
         # With an exponent it is read as a double, and not as a decimal that is then converted.
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
+
+    def _in_the_columns_precision(self, values: pl.Series) -> pl.Series:
+        """PostgreSQL hands out a `real` as its shortest digits, so a tree may have been fitted on 0.1
+        where the column holds 0.10000000149. A literal in quotes takes the column's own type.
+        """
+        single = values.cast(pl.Float32)
+        handed_out, held = single.cast(pl.String).cast(pl.Float64), single.cast(pl.Float64)
+        is_a_real = (handed_out == values) | ((handed_out < values) & (values < held))
+        quoted = "'" + values.cast(pl.String) + "'"
+        return quoted.zip_with(is_a_real, "CAST(" + quoted + f" AS {self.double})")
 
     def _between_decimals(self, value: Decimal) -> str:
         """SQLite holds decimals as doubles, so compare with a point halfway to the next one."""
@@ -125,10 +116,8 @@ class Sql(Language):
     def _temporal(self, values: pl.Series) -> pl.Series:
         dtype, dialect = values.dtype, self.dialect
         is_zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
-        if (
-            (dtype == pl.Duration and dialect not in ("duckdb", "postgres"))
-            or (dtype == pl.Time and dialect == "spark")
-            or (is_zoned and dialect == "sqlite")
+        if (dtype == pl.Duration and dialect not in ("duckdb", "postgres")) or (
+            dtype == pl.Time and dialect == "spark"
         ):
             raise self.refusal(f"it has no type for {dtype}; turn that column into a number before the fit")
         if isinstance(dtype, pl.Duration):
@@ -142,7 +131,8 @@ class Sql(Language):
         )
         clock = "%H:%M:%S%.9f" if keeps_nanoseconds else "%H:%M:%S%.6f"
         if is_zoned:
-            text = values.dt.convert_time_zone("UTC").dt.to_string(f"%Y-%m-%d {clock}+00:00")
+            zone = "" if dialect == "sqlite" else "+00:00"
+            text = values.dt.convert_time_zone("UTC").dt.to_string(f"%Y-%m-%d {clock}{zone}")
             kind = _ZONED_TIMESTAMP.get(dialect, "TIMESTAMPTZ")
         elif dtype == pl.Date:
             text, kind = values.dt.to_string("%Y-%m-%d"), "DATE"
@@ -155,6 +145,10 @@ class Sql(Language):
 
 def _each(values: pl.Series, spell: Callable[..., str]) -> pl.Series:
     return pl.Series(values.name, map(cache(spell), values.to_list()), dtype=pl.String)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return _SHORT_ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}")
 
 
 def _sqlite_float(value: float) -> str:
