@@ -27,7 +27,7 @@ def schema_of(frame: Frame, partition: int | None = None) -> pl.Schema:
     try:
         return frame.collect_schema()
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise _unreadable(partition, error) from error
+        raise _unreadable(partition or None, error) from error
 
 
 def batches(
@@ -44,7 +44,7 @@ def batches(
     try:
         for batch in frame.select(wanted).collect_batches():
             yield from batch.iter_slices(rows)
-    except (OSError, pl.exceptions.PolarsError) as error:
+    except Exception as error:  # a query can hold the user's own functions
         raise _unreadable(partition, error) from error
 
 
@@ -56,7 +56,10 @@ def checked_weights(weights: pl.Series, name: str) -> pl.Series:
     return weights
 
 
+def partition_name(partition: int | None) -> str:
+    return "the data" if partition is None else f"partition {partition}"
+
+
 def _unreadable(partition: int | None, error: Exception) -> ID3Error:
-    return (FileError if isinstance(error, OSError) else ID3Error)(
-        f"could not read {f'partition {partition}' if partition else 'the data'}: {error}"
-    )
+    kind = FileError if isinstance(error, OSError) else ID3Error
+    return kind(f"could not read {partition_name(partition)}: {error}")

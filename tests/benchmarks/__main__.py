@@ -1,4 +1,4 @@
-"""python -m tests.benchmarks {peers,operations,accuracy,scale} [words that a case's name must contain]"""
+"""python -m tests.benchmarks [suite] [words that a case's name must contain]"""
 
 import argparse
 import importlib
@@ -18,11 +18,15 @@ def versions():
             continue
 
 
+def suites():
+    """The modules that have a `run`. They are not imported, since some need packages that others don't."""
+    modules = Path(__file__).parent.glob("*.py")
+    return sorted(path.stem for path in modules if "\ndef run(" in path.read_text(encoding="utf-8"))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument(
-        "suite", nargs="?", default="peers", choices=["peers", "operations", "accuracy", "scale"]
-    )
+    parser.add_argument("suite", nargs="?", default="peers", choices=suites())
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0, help="of the made-up tables")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the public tables")

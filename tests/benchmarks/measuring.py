@@ -3,9 +3,16 @@
 import multiprocessing
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
+
+
+class StoppedError(Exception):
+    """The work took too much memory or time."""
 
 
 @dataclass
@@ -15,11 +22,21 @@ class Measure:
     """The most anonymous memory that the first run added to the process."""
     total_megabytes: float
     result: object
+    resident_megabytes: float
+    """The most that the process ever had resident: its libraries and mapped files too."""
+
+
+def _status_megabytes(field):
+    status = Path("/proc/self/status")
+    return int(status.read_text().split(f"{field}:")[1].split()[0]) / 1024 if status.exists() else 0.0
 
 
 def anonymous_megabytes():
-    status = Path("/proc/self/status")
-    return int(status.read_text().split("RssAnon:")[1].split()[0]) / 1024 if status.exists() else 0.0
+    return _status_megabytes("RssAnon")
+
+
+def peak_resident_megabytes():
+    return _status_megabytes("VmHWM")
 
 
 def timed(work):
@@ -54,13 +71,59 @@ def _measure(prepare, arguments, repeat):
         watcher.join()
     if repeat and seconds < 8:
         seconds = min(seconds, best_time(work, patience=3))
-    return Measure(seconds, peak[0] - before, peak[0], result)
+    return Measure(seconds, peak[0] - before, peak[0], result, peak_resident_megabytes())
 
 
-def measure(prepare, *arguments, repeat=True):
-    """`prepare(*arguments)` does the imports and returns the work to time."""
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, prepare, arguments, repeat).result()
+def _report(pipe, *job):
+    try:
+        pipe.send(_measure(*job))
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        pipe.send(error)
+
+
+def measure(prepare, *arguments, repeat=True, most_megabytes=12_000, most_seconds=1800):
+    """`prepare(*arguments)` does the imports and returns the work to time.
+
+    Past either limit, the process and those that it started are ended, and StoppedError is raised.
+    """
+    context = multiprocessing.get_context("spawn")
+    answers, pipe = context.Pipe(duplex=False)
+    child = context.Process(target=_report, args=(pipe, prepare, arguments, repeat))
+    child.start()
+    pipe.close()
+    watched = psutil.Process(child.pid)
+    try:
+        _watch(watched, answers, most_megabytes, most_seconds)
+        answer = answers.recv()
+        child.join(10)
+    except EOFError:
+        raise StoppedError("the process died") from None
+    finally:
+        for process in _family(watched):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        child.join()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def _watch(process, answers, most_megabytes, most_seconds):
+    """Returns when there is an answer."""
+    deadline = time.monotonic() + most_seconds
+    while not answers.poll(0.1):
+        if time.monotonic() > deadline:
+            raise StoppedError(f"stopped after {most_seconds:,} s")
+        with suppress(psutil.NoSuchProcess):
+            if sum(each.memory_info().rss for each in _family(process)) >> 20 > most_megabytes:
+                raise StoppedError(f"stopped above {most_megabytes:,} MB")
+
+
+def _family(process):
+    with suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
 
 
 def row(*cells):

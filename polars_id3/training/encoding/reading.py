@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
-from polars_id3.sources import Frame, batches, checked_weights
+from polars_id3.sources import checked_weights
 from polars_id3.training.encoding.wordlists import WordLists
 from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.storage.partitions import Partitions
 from polars_id3.training.storage.store import Store
 from polars_id3.vectors import number
 
@@ -31,11 +31,8 @@ class Chunk:
     words: dict[str, pl.DataFrame]
     unlabelled: int
     position: int
-    """Orders the chunks of all partitions."""
+    """Tells the chunks of all partitions apart, and orders them."""
     store: Store
-
-    def __sizeof__(self) -> int:
-        return int(self.rows.estimated_size())
 
     def values(self, name: str) -> pl.Series:
         """A column that is not text, with NaN as null."""
@@ -48,50 +45,45 @@ class Chunk:
 
     def distinct(self, name: str) -> pl.Series:
         if name in self.words:
-            return self.words[name].to_series()
+            words = self.words[name]
+            # A copy, or a tree that keeps one of the words would keep the file.
+            return words.to_series() + "" if self.store.is_on_disk(words) else words.to_series()
         return self.values(name).drop_nulls().unique()
 
 
-def read_chunks(roles: Roles, frame: Frame, partition: int, store: Store) -> Iterator[Chunk]:
-    """At least one chunk, even of an empty frame."""
-    names = list(roles.columns.values())
+def read_chunks(roles: Roles, partitions: Partitions, store: Store) -> Iterator[Chunk]:
+    """At least one chunk, even of empty frames. A chunk may hold the rows of many partitions."""
+    names, budget = list(roles.columns.values()), store.budget
     row_bytes = 8 * len(names) + _WORKING_BYTES_A_ROW
-    batch_rows = max(1, min(store.budget.shard_bytes // row_bytes // 4, store.budget.switches.batch_rows))
-    schema = frame.collect_schema()
-    read_as = _reader(schema, roles)
-    empty = read_as(pl.DataFrame(schema={name: schema[name] for name in names}))
-    position = partition << 32
-    new_builder = partial(
-        _ChunkBuilder,
-        empty,
-        store.budget.switches.rows_to_look_up_words if isinstance(frame, pl.DataFrame) else None,
-    )
-    builder = new_builder()
-    for batch in batches(frame, names, batch_rows, partition):
-        if builder.is_full(store.budget.shard_bytes):
-            yield builder.finish(position, store)
-            builder, position = new_builder(), position + 1
-        builder.add(*_labelled(read_as(batch), roles))
-    yield builder.finish(position, store)
+    batch_rows = max(1, min(budget.shard_bytes // row_bytes // 4, budget.switches.batch_rows))
+    schema = partitions.schema()
+    empty = _renamed(pl.DataFrame(schema={name: schema[name] for name in names}), roles)
+    position = (partitions.numbers[0] or 0) << 32
+
+    def is_spelled_out(batch: pl.DataFrame) -> bool:
+        # Parquet's text comes coded already, and a cast is then faster than looking words up.
+        return len(batch) >= budget.switches.rows_to_look_up_words and not partitions.is_parquet
+
+    builder = _ChunkBuilder(empty, is_spelled_out)
+    for batch in partitions.batches(names, batch_rows):
+        if builder.is_full(budget.shard_bytes):
+            yield builder.finish(position, store.for_shard())
+            builder, position = _ChunkBuilder(empty, is_spelled_out), position + 1
+        builder.add(*_labelled(_renamed(batch, roles), roles))
+    yield builder.finish(position, store.for_shard())
 
 
-def _reader(schema: pl.Schema, roles: Roles) -> Callable[[pl.DataFrame], pl.DataFrame]:
-    """A function that gives a batch its internal names and dtypes."""
+def _renamed(batch: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+    """A batch under its internal names, and in the dtypes that a tree holds."""
     quantities = (WEIGHT, TARGET) if roles.is_regression else (WEIGHT,)
-    casts = []
-    for inner, name in roles.columns.items():
-        dtype = pl.Float64() if inner in quantities else dtypes.value_dtype(schema[name])
-        if dtype != schema[name]:
-            casts.append(pl.col(inner).cast(dtype))
-
-    inner_names = {name: inner for inner, name in roles.columns.items()}
-
-    def read(batch: pl.DataFrame) -> pl.DataFrame:
-        # Taking the Series out of the frame would expand parquet's dictionary encoding of text.
-        renamed = batch.rename(inner_names)
-        return renamed.with_columns(casts) if casts else renamed
-
-    return read
+    # Taking the Series out of the frame would expand parquet's dictionary encoding of text.
+    renamed = batch.rename({name: inner for inner, name in roles.columns.items()})
+    casts = [
+        pl.col(inner).cast(wanted)
+        for inner, dtype in zip(renamed.columns, renamed.dtypes, strict=True)
+        if (wanted := pl.Float64() if inner in quantities else dtypes.value_dtype(dtype)) != dtype
+    ]
+    return renamed.with_columns(casts) if casts else renamed
 
 
 def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
@@ -121,9 +113,9 @@ def _check_target(target: pl.Series, roles: Roles) -> None:
 
 
 class _ChunkBuilder:
-    def __init__(self, empty: pl.DataFrame, rows_to_look_up: int | None) -> None:
+    def __init__(self, empty: pl.DataFrame, is_spelled_out: Callable[[pl.DataFrame], bool]) -> None:
         text = [name for name, dtype in empty.schema.items() if dtype == pl.String]
-        self._empty, self._words = empty, WordLists(text, rows_to_look_up)
+        self._empty, self._words = empty, WordLists(text, is_spelled_out)
         self._batches: list[pl.DataFrame] = []
         self._rows = self._bytes = self._unlabelled = 0
 
@@ -143,4 +135,5 @@ class _ChunkBuilder:
         words = {
             name: store.keep(each.to_series().to_frame(name)) for name, each in self._words.lists.items()
         }
+        self._batches = []
         return Chunk(store.keep(rows), words, self._unlabelled, position, store)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -11,12 +11,12 @@ from polars_id3.vectors import index_dtype, number, recast, with_shortcut
 
 
 class WordLists:
-    def __init__(self, names: Iterable[str], rows_to_look_up: int | None) -> None:
-        """A loaded frame's text is spelled out. A scan's may come coded, and a cast is then faster."""
+    def __init__(self, names: Iterable[str], is_spelled_out: Callable[[pl.DataFrame], bool]) -> None:
+        """The words of a batch that `is_spelled_out` are looked up, and any others are cast."""
         # Lists of their own: the global one would outlive the fit and mix all columns' words.
         self.lists = {name: pl.Categories.random() for name in names}
         self.lengths = dict.fromkeys(self.lists, 0)
-        self._rows_to_look_up = rows_to_look_up
+        self._is_spelled_out = is_spelled_out
         # A list lives only as long as some Series of its dtype.
         self._anchors = [pl.Series(dtype=pl.Categorical(words)) for words in self.lists.values()]
         self._to_codes = {name: self._codes(name).cast(pl.UInt8, wrap_numerical=True) for name in self.lists}
@@ -25,7 +25,7 @@ class WordLists:
     def coded(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Codes are bytes until a list is too long for that."""
         short, lengths = [name for name in self.lists if name not in self._long], self.lengths
-        if self._rows_to_look_up is not None and len(batch) >= self._rows_to_look_up:
+        if self._is_spelled_out(batch):
             looked_up = parallel_map(self._looked_up, [batch[name] for name in short])
             coded = batch.with_columns(*looked_up, *map(self._codes, self._long))
         else:

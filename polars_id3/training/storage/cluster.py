@@ -1,112 +1,150 @@
 """The holder for shards on Dask workers.
 
-Each partition's shards are one future, and every step is a pure function of it. So Dask can
-rebuild what a lost worker held by running the same steps again.
+Each worker reads a portion of the partitions, and its keeper holds their shards. A `map` is only
+noted, and travels with the next `reduce`, which is one task a worker. Every step is a pure
+function, so what a lost worker held is made again by running the same steps on another.
 """
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+import itertools
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
-from polars_id3.errors import ID3Error, require
-from polars_id3.sources import Frame
+from polars_id3.errors import ID3Error, require, warn
 from polars_id3.training.spec.options import Options
-from polars_id3.training.storage.holders import MERGE_WIDTH, Holder, LocalHolder, Reader
-from polars_id3.training.storage.store import (
-    Budget,
-    default_memory_limit,
-    new_store_name,
-    open_store,
-    remove_spill,
-)
+from polars_id3.training.storage import keeper
+from polars_id3.training.storage.local import Reader
+from polars_id3.training.storage.partitions import Partitions
+from polars_id3.training.storage.workers import Workers
 
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
 
+_MOST_LOSSES = 3
 
-class ClusterHolder(Holder[T_co]):
-    def __init__(self, client: Any, partitions: list[Any]) -> None:
-        self.client, self.partitions = client, partitions
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """How a generation of shards is made: from its parent by a pickled function, or else by reading."""
+
+    generation: int
+    parent: _Step | None = None
+    function: bytes = b""
+
+    def back_to(self, held: frozenset[int]) -> list[_Step]:
+        """This step and those before it, the oldest first, from the newest one that is held."""
+        steps = [self]
+        while steps[-1].generation not in held and steps[-1].parent is not None:
+            steps.append(steps[-1].parent)
+        return steps[::-1]
+
+
+@dataclass(eq=False)
+class _Portion:
+    """Some of the partitions, and what the client knows of their shards."""
+
+    number: int
+    partitions: Partitions
+    address: str
+    held: frozenset[int] = field(default_factory=frozenset)
+    receipts: keeper.Receipts | None = None
+    losses: int = 0
+
+
+class ClusterHolder(Generic[T_co]):
+    def __init__(self, cluster: Cluster, step: _Step) -> None:
+        self.cluster, self.step = cluster, step
+        cluster.holders.add(self)
 
     @property
     def only(self) -> None:
         return None
 
-    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
-        return ClusterHolder(self.client, self._submit(LocalHolder.map, _Opaque(function)))
+    def map(self, function: Callable[[T_co], R | None]) -> ClusterHolder[R]:
+        return ClusterHolder(self.cluster, _Step(next(self.cluster.generations), self.step, _dumps(function)))
 
     def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
-        results = self._submit(_reduce_partition, _Opaque(function), _Opaque(merge))
-        while len(results) > 1:
-            results = [
-                self.client.submit(_merge, _Opaque(merge), *results[start : start + MERGE_WIDTH], pure=False)
-                for start in range(0, len(results), MERGE_WIDTH)
-            ]
-        merged: R = results[0].result()
+        merged: R = self.cluster.reduce(self.step, _dumps(function), _dumps(merge))
         return merged
 
-    def _submit(self, step: Callable[..., Any], *functions: _Opaque) -> list[Any]:
-        # Each step is a group of its own: Dask places a large group with few inputs away from its data.
-        group = f"{step.__name__}-{uuid.uuid4().hex}"
-        return [
-            self.client.submit(step, held, *functions, key=(group, index))
-            for index, held in enumerate(self.partitions)
+
+class Cluster:
+    """One fit's use of a client."""
+
+    def __init__(self, partitions: Partitions, read: Reader[Any], options: Options) -> None:
+        self._workers = Workers(options)
+        self.budget = self._workers.budget
+        self.holders: weakref.WeakSet[ClusterHolder[Any]] = weakref.WeakSet()
+        self.generations = itertools.count()
+        self._read = read
+        addresses = self._workers.addresses()[: len(partitions)]
+        # Dealt out in turn, since neighbouring partitions tend to be alike in size.
+        self._portions = [
+            _Portion(number, partitions[number :: len(addresses)], address)
+            for number, address in enumerate(addresses)
         ]
+        self._warned: set[str] = set()
+
+    def read(self) -> ClusterHolder[Any]:
+        return ClusterHolder(self, _Step(next(self.generations)))
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def reduce(self, step: _Step, function: bytes, merge: bytes) -> Any:
+        asked: dict[_Portion, Any] = {}
+        while True:
+            try:
+                self._workers.engage({portion.address for portion in self._portions})
+                for portion in self._portions:
+                    if portion not in asked:
+                        asked[portion] = self._ask(portion, step, function, merge)
+                reply = self._workers.merged([asked[portion] for portion in self._portions], merge)
+                break
+            except keeper.KeeperLostError as lost:
+                for portion in self._moved(lost.args):
+                    asked.pop(portion, None)
+        for number, receipts in reply.receipts.items():
+            self._portions[number].receipts = receipts
+        for warning in sorted(set(reply.warnings) - self._warned):
+            self._warned.add(warning)
+            warn(warning)
+        return reply.results[0]
+
+    def _ask(self, portion: _Portion, step: _Step, function: bytes, merge: bytes) -> Any:
+        steps = step.back_to(portion.held)
+        made = portion.held.union(each.generation for each in steps)
+        # A holder that is not made yet needs its nearest ancestor that is.
+        wanted = made.intersection(holder.step.back_to(made)[0].generation for holder in list(self.holders))
+        held = steps.pop(0).generation if steps[0].generation in portion.held else None
+        pickled = [
+            (each.generation, each.function or _dumps((self._read, portion.partitions))) for each in steps
+        ]
+        portion.held = wanted
+        name = self._workers.keeper_at(portion.address)
+        receipts = portion.receipts if held is None else None
+        request = keeper.Request(name, portion.number, held, pickled, wanted, function, merge, receipts)
+        return self._workers.submit(portion.address, request)
+
+    def _moved(self, lost: Iterable[str]) -> Iterator[_Portion]:
+        """Give the lost workers' portions to the workers that have the fewest."""
+        self._workers.dismiss(lost)
+        for portion in [portion for portion in self._portions if portion.address in lost]:
+            portion.losses += 1
+            if portion.losses == _MOST_LOSSES:
+                raise ID3Error(
+                    f"{_MOST_LOSSES} workers were lost in turn over the same partitions; if they ran out of "
+                    "memory, as their logs will say, give them more or lower memory_limit"
+                )
+            load = Counter(each.address for each in self._portions if each is not portion)
+            portion.address, portion.held = min(self._workers.addresses(), key=load.__getitem__), frozenset()
+            yield portion
 
 
-class _Opaque:
-    """A function that Dask passes on as it is, without searching its arguments for futures."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
-
-
-@contextmanager
-def hold_on_cluster(
-    partitions: Sequence[Frame], read: Reader[R], options: Options
-) -> Iterator[tuple[Callable[[], ClusterHolder[R]], Budget]]:
-    client, temp_dir, limit = options.client, options.temp_dir, options.memory_limit
-    name = new_store_name()
-    distributed = require("distributed", "dask")
-    if not isinstance(client, distributed.Client):
-        raise ID3Error(f"client must be a dask.distributed.Client, not {type(client).__name__}")
-    if limit is None:
-        limits = client.run(_worker_memory_limit).values()
-        limit = min([default_memory_limit(), *limits])
-    budget = Budget(limit, options.switches)
-
-    def reader(frame: Frame, index: int) -> _Opaque:
-        return _Opaque(lambda: LocalHolder(read(frame, index, open_store(name, temp_dir, budget))))
-
-    def read_all() -> ClusterHolder[R]:
-        readers = [reader(frame, index) for index, frame in enumerate(partitions)]
-        return ClusterHolder(client, client.map(_read, readers, pure=False))
-
-    try:
-        yield read_all, budget
-    finally:
-        client.run(remove_spill, name, temp_dir, on_error="ignore")
-
-
-def _worker_memory_limit(dask_worker: Any) -> int:
-    # Dask starts to spill and pause at 60% of a worker's own limit.
-    return min(default_memory_limit(), int(dask_worker.memory_manager.memory_limit or 1 << 62) // 2)
-
-
-def _read(reader: _Opaque) -> Any:
-    return reader()
-
-
-def _reduce_partition(held: LocalHolder[Any], function: _Opaque, merge: _Opaque) -> Any:
-    return held.reduce(function, merge) if held.shards else None
-
-
-def _merge(merge: _Opaque, *results: Any) -> Any:
-    present = [result for result in results if result is not None]
-    return merge(present) if len(present) > 1 else next(iter(present), None)
+def _dumps(value: object) -> bytes:
+    pickled: bytes = require("cloudpickle", "dask").dumps(value)
+    return pickled
