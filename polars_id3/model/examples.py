@@ -81,7 +81,7 @@ class Rows:
             (pl.struct(keys) if len(keys) > 1 else keys[0] if keys else pl.lit(None)).alias("group"),
             *self.predictor.inputs(),
         ]
-        is_empty, rows = True, max(1024, _BATCH_CELLS // (len(columns) + len(header.classes)))
+        is_empty, rows = True, max(1024, _BATCH_CELLS // len(columns))
         for read in batches(self.frame, names or schema.names()[:1], rows):
             batch = read.select(columns)
             batch = keep(batch, dtypes.nan_as_null(batch["target"]).is_not_null())

@@ -3,27 +3,58 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 import polars as pl
 
+from polars_id3.model.examples import Examples
+from polars_id3.model.prediction import Predictor
+from polars_id3.model.sharing import SharedRows
+
+Merge: TypeAlias = Callable[[Sequence[pl.DataFrame]], pl.DataFrame]
+
 _WORTH_MERGING = 1 << 18
+_LEAST_ROWS = 1 << 10
+"""What a part counts as, however small it is."""
+_WORTH_STREAMING = 1 << 14
 
 
-def pooled(
-    parts: Iterable[pl.DataFrame], merge: Callable[[Sequence[pl.DataFrame]], pl.DataFrame]
-) -> pl.DataFrame:
-    """The parts as one. They are merged whenever they have doubled, which bounds both memory and time."""
-    held: list[pl.DataFrame] = []
-    rows, limit = 0, _WORTH_MERGING
+class Pool:
+    """Parts to add up. They are merged whenever they have doubled, which bounds both memory and time."""
+
+    def __init__(self, merge: Merge) -> None:
+        self._merge, self._parts = merge, list[pl.DataFrame]()
+        self._room = _WORTH_MERGING
+
+    def add(self, part: pl.DataFrame) -> None:
+        self._parts.append(part)
+        self._room -= max(len(part), _LEAST_ROWS)
+        if self._room < 0:
+            self._parts = [self.total()]
+            self._room = max(len(self._parts[0]), _WORTH_MERGING)
+
+    def total(self) -> pl.DataFrame:
+        return self._merge(self._parts) if self._parts else pl.DataFrame()
+
+
+def pooled(parts: Iterable[pl.DataFrame], merge: Merge) -> pl.DataFrame:
+    pool = Pool(merge)
     for part in parts:
-        held.append(part)
-        rows += len(part)
-        if rows > limit:
-            held = [merge(held)]
-            rows = len(held[0])
-            limit = max(2 * rows, _WORTH_MERGING)
-    return merge(held) if held else pl.DataFrame()
+        pool.add(part)
+    return pool.total()
 
 
 def summed(parts: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
-    return pl.concat(parts).group_by(keys).sum()
+    """The sum of every other column for each key."""
+    rows = pl.concat(parts)
+    if len(rows) < _WORTH_STREAMING:
+        return rows.group_by(keys).sum()
+    return rows.lazy().group_by(keys).sum().collect(engine="streaming")
+
+
+def places(predictor: Predictor, batch: Examples) -> tuple[pl.Series, SharedRows | None]:
+    """Each row's node. A row that goes on in parts has its kind instead, numbered after the last node."""
+    node, shared = predictor.follow(batch.columns)
+    if shared is not None:
+        node = node.clone().scatter(shared.row, shared.kind + len(predictor.table.nodes))
+    return node, shared

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_id3.model.costs import decide
+from polars_id3.model.examples import labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.vectors import filled, named, positions, spread
 
@@ -47,7 +47,7 @@ class Reasons:
             return self._of_nodes[node]
         example = shared.starts["row"]
         outcome = self._outcomes(
-            len(example), lambda: self.predictor.probabilities([values[example] for values in inputs])
+            len(example), lambda: self.predictor.predictions([values[example] for values in inputs])
         )
         mixed = pl.concat(
             self._listed(self._mixed(parts.with_columns(outcome=outcome[parts["kind"]])))
@@ -60,13 +60,13 @@ class Reasons:
     @cached_property
     def _of_nodes(self) -> pl.Series:
         count = len(self.table.nodes)
-        outcome = self._outcomes(count, lambda: self.table.probabilities)
+        outcome = self._outcomes(count, lambda: self.table.nodes["prediction"])
         below_the_root = self._listed(self._of_paths(positions(count), outcome))["reason"]
         return pl.concat([pl.Series("reason", [[]], dtype=DTYPE), below_the_root], rechunk=True)
 
-    def _outcomes(self, count: int, probabilities: Callable[[], pl.Series]) -> pl.Series:
+    def _outcomes(self, count: int, predictions: Callable[[], pl.Series]) -> pl.Series:
         if self.outcome is None:
-            return decide(self.table.header.costs, probabilities())
+            return labels_of(self.table.header, predictions())
         return filled(self.outcome, count, pl.UInt32)
 
     def _of_paths(self, node: pl.Series, outcome: pl.Series) -> pl.DataFrame:

@@ -14,11 +14,12 @@ import polars as pl
 from polars_id3.measures.moments import moments, pooled_moments
 from polars_id3.model.costs import cost_of, decide
 from polars_id3.model.examples import Examples, each_batch, labels_of
+from polars_id3.model.header import Header
 from polars_id3.model.losses import SMALLEST_PROBABILITY
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.table import NodeTable
-from polars_id3.reports.pooling import pooled, summed
-from polars_id3.vectors import filled, keep, named, number, positions, tile
+from polars_id3.reports.pooling import Pool, places, pooled, summed
+from polars_id3.vectors import find, named, number, positions, tile
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_SCORES = 1 << 20
@@ -44,11 +45,11 @@ def merge(tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
         sums = pl.col("count", "squared_error", "absolute_error").sum()
         span = pl.col("lowest").min(), pl.col("highest").max()
         return stacked.group_by("group").agg(sums, *span, *pooled_moments(_COUNT))
-    merged = stacked.group_by(_KEYS).sum()
+    merged = summed([stacked], _KEYS)
     # Rows that mix several leaves can each have a score of their own, so past a point scores are rounded.
     for digits in (5, 4, 3):
         if len(merged) > _MOST_SCORES and number(merged["group"].unique_counts().max()) > _MOST_SCORES:
-            merged = merged.with_columns(pl.col("score").round_sig_figs(digits)).group_by(_KEYS).sum()
+            merged = summed([merged.with_columns(pl.col("score").round_sig_figs(digits))], _KEYS)
     return merged
 
 
@@ -73,42 +74,56 @@ def _errors(predictor: Predictor, batch: Examples) -> pl.DataFrame:
 def _outcomes(
     predictor: Predictor, examples: Iterable[Examples], positive: int | None
 ) -> Iterator[pl.DataFrame]:
-    """Rows that end at one node share its probabilities, so they are counted first and scored once."""
-    table, whole = predictor.table, list[pl.DataFrame]()
+    """Rows that end alike share their probabilities, so they are counted first and scored once."""
+    table = predictor.table
+    score = partial(_scored, table.header, positive, _majorities(table))
 
     def count(batch: Examples) -> tuple[pl.DataFrame, pl.DataFrame]:
-        node, mixtures = predictor.locate(batch.columns)
-        rows = named(group=batch.groups, node=node, actual=batch.target, count=batch.weight)
-        is_whole = filled(True, len(rows), pl.Boolean)
+        place, shared = places(predictor, batch)
+        rows = summed(
+            [named(group=batch.groups, node=place, actual=batch.target, count=batch.weight)], _PLACE
+        )
+        if shared is None:
+            return rows, pl.DataFrame()
+        is_kind = pl.col("node") >= len(table.nodes)
+        kinds = rows.filter(is_kind).with_columns(kind=pl.col("node") - len(table.nodes))
+        kinds = kinds.with_columns(node=shared.starts["node"][kinds["kind"]])
+        mixtures = (each for parts in shared.parts() for each in shared.mixtures(parts, table.probabilities))
+        scored = (
+            score(kinds.join(named(kind=kind, source=positions(len(kind))), on="kind"), mixed)
+            for kind, mixed in mixtures
+        )
+        return rows.filter(~is_kind), pooled(scored, merge)
 
-        def of_mixtures() -> Iterator[pl.DataFrame]:
-            for row, mixed in mixtures:
-                is_whole.scatter(row, False)
-                yield _scored(table, rows[row].with_columns(source=positions(len(row))), mixed, positive)
-
-        return pooled(of_mixtures(), merge), summed([keep(rows, is_whole)], _PLACE)
-
-    for scored, counted in each_batch(count, examples):
-        whole = [summed([*whole, counted], _PLACE)]
+    whole = Pool(partial(summed, keys=_PLACE))
+    for counted, scored in each_batch(count, examples):
+        whole.add(counted)
         yield scored
-    for counted in whole:
-        for part in counted.iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes))):
-            yield _scored(table, part.with_columns(source="node"), table.probabilities, positive)
+    if len(counted := whole.total()):
+        for some in counted.sort("node").iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes))):
+            nodes = some["node"].unique(maintain_order=True)
+            yield score(some.with_columns(source=find(nodes, some["node"])), table.probabilities[nodes])
 
 
-def _scored(table: NodeTable, rows: pl.DataFrame, beliefs: pl.Series, positive: int | None) -> pl.DataFrame:
+def _majorities(table: NodeTable) -> pl.Series:
+    """For each node, the commonest class among its group's training rows."""
+    roots = table.group_root.unique().sort()
+    return decide(None, table.counts[roots])[find(roots, table.group_root)]
+
+
+def _scored(
+    header: Header, positive: int | None, majorities: pl.Series, rows: pl.DataFrame, beliefs: pl.Series
+) -> pl.DataFrame:
     """The tally of rows whose probabilities stand at `source` in `beliefs`."""
-    header, classes = table.header, len(table.header.classes)
-    probabilities, label = beliefs[rows["source"]], labels_of(header, rows["actual"])
-    predicted = decide(header.costs, probabilities).cast(pl.UInt32)
-    majority = decide(None, table.counts[table.group_root[rows["node"]]])
-    of_actual = probabilities.arr.get(label.fill_null(classes), null_on_oob=True).fill_null(0.0)
+    classes, source, label = len(header.classes), rows["source"], labels_of(header, rows["actual"])
+    predicted = decide(header.costs, beliefs).cast(pl.UInt32)[source]
+    of_actual = beliefs.reshape((-1,))[source * classes + label].fill_null(0.0)
     rows = rows.with_columns(predicted=predicted, ranked=label, score=of_actual)
     if positive is None:
-        brier = ((probabilities * probabilities).arr.sum() - of_actual**2) + (1 - of_actual) ** 2
+        brier = ((beliefs * beliefs).arr.sum()[source] - of_actual**2) + (1 - of_actual) ** 2
         scores = _scores_of_every_class(rows, beliefs, classes)
     else:
-        score, is_positive = probabilities.arr.get(positive), label.eq_missing(positive)
+        score, is_positive = beliefs.arr.get(positive)[source], label.eq_missing(positive)
         brier = (score - is_positive.cast(pl.Float64)) ** 2
         scores = rows.select(
             "group", "count", ranked=pl.lit(positive, pl.UInt32), score=score, hits=_COUNT * is_positive
@@ -116,15 +131,13 @@ def _scored(table: NodeTable, rows: pl.DataFrame, beliefs: pl.Series, positive: 
     pairs = rows.select(
         *("group", "actual", "predicted", "count"),
         hits=_COUNT * label.eq_missing(predicted),
-        baseline_hits=_COUNT * label.eq_missing(majority),
+        baseline_hits=_COUNT * label.eq_missing(majorities[rows["node"]]),
         log_loss=_COUNT * -of_actual.clip(lower_bound=SMALLEST_PROBABILITY).log(),
         brier=_COUNT * brier,
         cost=_COUNT * cost_of(header.costs, label, predicted),
     )
-    pairs = pairs.group_by("group", "actual", "predicted").sum()
-    return pl.concat([pairs, scores.group_by("group", "ranked", "score").sum()], how="diagonal").select(
-        *_KEYS, pl.exclude(_KEYS)
-    )
+    both = summed([pairs], ("group", "actual", "predicted")), summed([scores], ("group", "ranked", "score"))
+    return pl.concat(both, how="diagonal").select(*_KEYS, pl.exclude(_KEYS))
 
 
 def _scores_of_every_class(rows: pl.DataFrame, beliefs: pl.Series, classes: int) -> pl.DataFrame:
