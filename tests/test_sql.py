@@ -184,6 +184,17 @@ def test_a_columns_collation_is_ignored(engine, kind, algorithm):
     assert execute(engine, tree, frame, {"x": kind}) == frame["y"].to_list()
 
 
+@pytest.mark.parametrize(
+    "values", [MOMENTS.dt.time(), MOMENTS.dt.cast_time_unit("ns")], ids=["time", "timestamp"]
+)
+def test_duckdb_columns_that_hold_only_microseconds(values):
+    frame = pl.DataFrame({"x": values, "y": range(5)})
+    kind = "TIME" if values.dtype == pl.Time else "TIMESTAMP"
+    assert execute("duckdb", frame.id3.fit("y"), values.dt.to_string().to_frame("x"), {"x": kind}) == list(
+        range(5)
+    )
+
+
 def test_padded_text_in_postgres():
     frame = pl.DataFrame({"x": ["a  ", "bb ", "ccc"] * 2, "y": list("pqr") * 2})
     assert execute("postgres", frame.id3.fit("y"), frame, {"x": "char(3)"}) == frame["y"].to_list()
@@ -327,6 +338,10 @@ def test_the_deepest_fractional_tree_that_sqlite_takes():
         tree.to_sql("sqlite")
     new = frame.select(pl.col("x").extend_constant(None, 1))
     assert execute("sqlite", tree.prune(max_depth=40), new) == predictions(new, tree.prune(max_depth=40))
+    groups = pl.DataFrame({"g": list("aabb"), "h": list("abab")})
+    tree = groups.join(frame, how="cross").id3.fit("y", missing="fractional", by=["g", "h"], max_depth=38)
+    new = groups.join(new, how="cross")
+    assert tree.depth == 40 and execute("sqlite", tree, new) == predictions(new, tree)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,11 @@ def predicted_counts(table: NodeTable) -> pl.Series:
     return table.counts.arr.get(decide(table.header.costs, table.probabilities))
 
 
+def of_rows(table: NodeTable, counts: pl.Series) -> pl.Series:
+    """Counts as shares of each node's real rows; null where it has none."""
+    return (counts / table.nodes["n_samples"]).fill_nan(None).clip(upper_bound=1.0)
+
+
 def spreads(table: NodeTable) -> pl.Series:
     """The standard deviation of the target at each node of a regression; null where it has no rows."""
     return table.nodes["impurity"].sqrt().set(table.nodes["n_samples"] == 0, None)

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.export.colours import GREYS, INK, PALETTE, TRACK, parsed, shade, tint
-from polars_id3.export.figures import means, percent, spreads
+from polars_id3.export.figures import counted, means, of_rows, percent, predicted_counts, spreads
 from polars_id3.model.conditions import readable, readable_name
 from polars_id3.model.costs import decide
 from polars_id3.model.table import NodeTable
@@ -91,14 +91,8 @@ def _quantity_colour(colors: Colors | None) -> str:
     return parsed(listed[0])
 
 
-def _shares(part: NodeTable) -> list[list[float]]:
-    """Each class's share of each node's real rows; nothing for a node without rows."""
-    shares = (part.counts / part.nodes["n_samples"]).to_list()
-    return [each if weight else [] for each, weight in zip(shares, part.nodes["n_samples"], strict=True)]
-
-
-def _belief(probability: float, shares: list[float], position: int) -> str:
-    differs = not shares or percent(probability) != percent(shares[position])
+def _belief(probability: float, share: float | None) -> str:
+    differs = share is None or percent(probability) != percent(share)
     return f"predicted {percent(probability)}" if differs else ""
 
 
@@ -108,31 +102,20 @@ def _scale(low: str, colour: str, high: str) -> tuple[str, list[str], str]:
 
 def _rate_looks(part: NodeTable, positive: int, given: dict[int, str]) -> tuple[Legend, list[Look]]:
     """One class against the rest. The shades span the rates shown, so that a rare class has contrast too."""
-    names, shares = readable(part.header.classes).to_list(), _shares(part)
-    is_pair = len(names) == 2
+    names, rates = readable(part.header.classes).to_list(), of_rows(part, part.counts.arr.get(positive))
+    is_pair, other = len(names) == 2, 1 - positive
     colour = given.get(positive, PALETTE[positive if is_pair else 1])
-    other = 1 - positive
-    rest = (names[other], given.get(other, PALETTE[other])) if is_pair else ("other classes", GREYS[0])
-    top = max(each[positive] for each in shares if each) or 1.0
+    spare = PALETTE[positive if colour == PALETTE[other] else other] if is_pair else GREYS[0]
+    rest = (names[other], given.get(other, spare)) if is_pair else ("other classes", spare)
+    top = number(rates.max()) or 1.0
     found = []
-    for own, outcome, probability in zip(
-        shares, readable(part.nodes["prediction"]), part.probabilities.arr.get(positive), strict=True
+    for rate, outcome, probability in zip(
+        rates, readable(part.nodes["prediction"]), part.probabilities.arr.get(positive), strict=True
     ):
-        rate = own[positive] if own else 0.0
-        bar = [Part(names[positive], colour, rate), Part(*rest, 1 - rate)] if own else []
-        figure = f"{percent(rate)} {names[positive]}" if own else ""
-        border = colour if outcome == names[positive] else rest[1]
-        found.append(
-            Look(
-                outcome,
-                figure,
-                figure,
-                _belief(probability, own, positive),
-                border,
-                shade(colour, rate / top),
-                bar,
-            )
-        )
+        bar = [] if rate is None else [Part(names[positive], colour, rate), Part(rest[0], rest[1], 1 - rate)]
+        figure = "" if rate is None else f"{percent(rate)} {names[positive]}"
+        border, fill = colour if outcome == names[positive] else rest[1], shade(colour, (rate or 0) / top)
+        found.append(Look(outcome, figure, figure, _belief(probability, rate), border, fill, bar))
     scale = _scale(f"share of {names[positive]}: 0%", colour, percent(top))
     return Legend([(names[positive], colour), rest], scale), found
 
@@ -142,34 +125,39 @@ def _class_looks(part: NodeTable, given: dict[int, str]) -> tuple[Legend, list[L
     names, winners = readable(part.header.classes).to_list(), decide(part.header.costs, part.probabilities)
     colours = _class_colours(part, winners, given)
     found = []
-    for own, winner, probability in zip(
-        _shares(part), winners, part.probabilities.arr.get(winners), strict=True
+    for winner, purity, probability, bar in zip(
+        winners,
+        of_rows(part, predicted_counts(part)),
+        part.probabilities.arr.get(winners),
+        _class_bars(part, names, colours),
+        strict=True,
     ):
-        bar = [
-            Part(names[index], colours[index], share) for index, share in enumerate(own) if index in colours
-        ]
-        if own and len(colours) < len(names):
-            others = [at for at, share in enumerate(own) if at not in colours and share >= _THINNEST_GREY]
-            others.sort(key=own.__getitem__, reverse=True)
-            bar += [Part(names[index], GREYS[turn % 2], own[index]) for turn, index in enumerate(others)]
-            bar.append(Part("rarer classes", TRACK, 1 - sum(each.share for each in bar)))
-        colour, purity = colours.get(winner, GREYS[0]), own[winner] if own else 0.0
-        figure, fill = percent(purity) if own else "", shade(colour, 0.6 * purity)
-        found.append(
-            Look(
-                names[winner],
-                figure,
-                f"{figure} {names[winner]}".lstrip(),
-                _belief(probability, own, winner),
-                colour,
-                fill,
-                bar,
-            )
-        )
+        name, colour = names[winner], colours.get(winner, GREYS[0])
+        figure, fill = "" if purity is None else percent(purity), shade(colour, 0.6 * (purity or 0))
+        stated = figure and f"{figure} {name}"
+        found.append(Look(name, figure, stated, _belief(probability, purity), colour, fill, bar))
     keys = [(names[index], colours[index]) for index in sorted(colours)]
     if uncoloured := len(names) - len(colours):
-        keys.append((f"{uncoloured:,} other {'class' if uncoloured == 1 else 'classes'}", GREYS[0]))
+        keys.append((counted(uncoloured, "other class", "other classes"), GREYS[0]))
     return Legend(keys), found
+
+
+def _class_bars(part: NodeTable, names: list[str], colours: dict[int, str]) -> list[list[Part]]:
+    """The coloured classes in their order, then the others as stripes from the widest, then what is left."""
+    shares = (part.counts / part.nodes["n_samples"]).reshape((-1,)).fill_nan(0.0)
+    index, share = pl.col("cell") % len(names), pl.col("share")
+    is_grey = ~index.is_in(list(colours))
+    cells = (
+        shares.to_frame("share")
+        .with_row_index("cell")
+        .filter(share > 0, ~is_grey | (share >= _THINNEST_GREY))
+        .sort(pl.when(is_grey).then(-share), "cell")
+        .select(pl.col("cell") // len(names), index.alias("index"), share)
+    )
+    bars: list[list[Part]] = [[] for _ in range(len(part.nodes))]
+    for node, label, width in cells.iter_rows():
+        bars[node].append(Part(names[label], colours.get(label, GREYS[len(bars[node]) % 2]), width))
+    return [[*bar, Part("rarer classes", TRACK, 1 - sum(each.share for each in bar))] for bar in bars]
 
 
 def _class_colours(part: NodeTable, winners: pl.Series, given: dict[int, str]) -> dict[int, str]:

@@ -20,7 +20,7 @@ _NOTHING = "<b></b>"
 
 def to_mermaid(sketch: Sketch) -> str:
     lines = ["flowchart TD"]
-    if sketch.title:
+    if is_titled := bool(sketch.title.strip()):
         lines.append(f'  heading["{_label(*sketch.title.splitlines())}"] ~~~ n0')
         lines.append("  style heading fill:none,stroke:none,font-weight:bold")
     for box in sketch.boxes:
@@ -32,7 +32,7 @@ def to_mermaid(sketch: Sketch) -> str:
         if box.parent is not None:
             lines.append(f'  n{box.parent} -->|"{_label(box.test)}"| n{box.id}')
     chart = "\n".join([*lines, ""])
-    edges, length = len(sketch.boxes) - (not sketch.title), len(chart.encode("utf-16-le")) // 2
+    edges, length = len(sketch.boxes) - (not is_titled), len(chart.encode("utf-16-le")) // 2
     if edges > _MOST_EDGES or length > _MOST_CHARACTERS:
         raise ID3Error(
             f"the chart would have {edges:,} edges and {length:,} characters, and Mermaid draws at most "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.export.figures import predicted_counts, spreads
+from polars_id3.export.figures import of_rows, predicted_counts, spreads
 from polars_id3.model.conditions import Prose, conditions, readable_name
 from polars_id3.model.shape import levels
 from polars_id3.model.table import NodeTable
@@ -96,18 +96,13 @@ def rules(table: NodeTable, positive: int | None) -> pl.DataFrame:
     if table.header.is_regression:
         described = described.with_columns(confidence=pl.lit(None, pl.Float64), std=spreads(table))
     else:
-        described = described.with_columns(confidence=_share(table, predicted_counts(table)))
+        described = described.with_columns(confidence=of_rows(table, predicted_counts(table)))
     if positive is not None:
-        rate = _share(table, table.counts.arr.get(positive))
+        rate = of_rows(table, table.counts.arr.get(positive))
         described = described.with_columns(
             rate=rate, lift=(rate / rate[0]).fill_nan(None), probability=table.probabilities.arr.get(positive)
         )
     return described.filter(nodes["is_leaf"])
-
-
-def _share(table: NodeTable, counts: pl.Series) -> pl.Series:
-    """Of each node's real rows; null where it has none."""
-    return (counts / table.nodes["n_samples"]).fill_nan(None).clip(upper_bound=1.0)
 
 
 def importances(table: NodeTable) -> pl.DataFrame:

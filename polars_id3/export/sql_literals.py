@@ -53,6 +53,8 @@ class Literals:
         """Values to compare a column with."""
         if self.dialect == "sqlite" and isinstance(values.dtype, pl.Decimal):
             return _each(values, self._between_decimals)
+        if self.dialect == "duckdb" and values.dtype == pl.Time:  # it won't compare TIME with TIME_NS
+            return "'" + values.dt.to_string("%H:%M:%S%.9f") + "'"
         if self.dialect == "postgres" and values.dtype == pl.Float64:
             return self._in_the_columns_precision(values)
         return self.results(values)

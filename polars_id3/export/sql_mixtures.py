@@ -37,7 +37,8 @@ class Mixtures:
 
     def has_nulls(self, start: int) -> str:
         """Whether a row could be shared out at or below a node."""
-        names, waiting = {}, [start]
+        names: dict[str, None] = {}
+        waiting = [start]
         while waiting:
             node = waiting.pop()
             waiting += self.plan.children[node]

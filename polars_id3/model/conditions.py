@@ -27,7 +27,7 @@ def conditions(table: NodeTable) -> pl.DataFrame:
     An ordinal feature's condition has both its bound and the `values` that meet it.
     """
     operator, threshold = pl.col("operator"), pl.col("threshold")
-    values = pl.when(operator == IN).then(pl.col("values"))
+    values: pl.Expr = pl.when(operator == IN).then(pl.col("values"))
     for feature in table.tested_features:
         if feature.order is not None:
             order = pl.lit(pl.Series([feature.order], dtype=pl.List(pl.String))).first()
@@ -35,7 +35,7 @@ def conditions(table: NodeTable) -> pl.DataFrame:
             first = pl.when(operator == ABOVE).then(lower).otherwise(0)
             count = pl.when(operator == AT_MOST).then(lower).otherwise(len(feature.order))
             is_own = (pl.col("tested") == feature.name) & (operator != NULL)
-            values = values.when(is_own).then(order.list.slice(first, count))
+            values = pl.when(is_own).then(order.list.slice(first, count)).otherwise(values)
     return table.branches.select(
         "node_id",
         "parent_id",
