@@ -58,6 +58,20 @@ def test_batches_keep_every_row_in_order_and_their_size():
         assert max(map(len, batches)) <= rows
 
 
+@pytest.mark.parametrize("length", [40_000, 45_000])
+def test_a_parquet_scan_is_read_no_further_ahead_than_there_is_room(length, tmp_path):
+    whole = pl.select(n=pl.int_range(length))
+    scan = pl.scan_parquet(write_parts(whole, tmp_path, 1), row_index_name="row")
+    batches = list(Partitions.numbered([scan]).batches(["row", "n"], 20_000, room=15_000))
+    assert pl.concat(batches).equals(whole.with_row_index("row"))
+    assert len(batches[0]) == 16_384
+    batches = list(Partitions.numbered([scan]).batches(["row", "n"], 20_000, room=20_000))
+    assert pl.concat(batches).equals(whole.with_row_index("row"))
+    # Any other query would be run from its start for each slice.
+    filtered = Partitions.numbered([scan.filter(pl.col("n") >= 0)])
+    assert len(next(filtered.batches(["n"], 20_000, room=15_000))) == 20_000
+
+
 @pytest.mark.parametrize("bad", [0, 1, 57])
 def test_an_error_names_its_partition(frame, bad):
     failing = pl.col("x0").map_batches(lambda values: values * (1 // 0), return_dtype=pl.Float64)

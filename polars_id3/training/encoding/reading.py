@@ -65,7 +65,7 @@ def read_chunks(roles: Roles, partitions: Partitions, store: Store) -> Iterator[
         return len(batch) >= budget.switches.rows_to_look_up_words and not partitions.is_parquet
 
     builder = _ChunkBuilder(empty, is_spelled_out)
-    for batch in partitions.batches(names, batch_rows):
+    for batch in partitions.batches(names, batch_rows, room=budget.limit // 2 // row_bytes):
         if builder.is_full(budget.shard_bytes):
             yield builder.finish(position, store.for_shard())
             builder, position = _ChunkBuilder(empty, is_spelled_out), position + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ Batches = Iterator[pl.DataFrame]
 _SMALL_ROWS = 1 << 14
 _ROWS_WORTH_A_BATCH = 1 << 15
 _MOST_AT_ONCE = 256
+_ROWS_AHEAD_A_THREAD = 1 << 17
+_PARQUET_SCAN = "Parquet SCAN"
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,18 @@ class Partitions:
     def schema(self, index: int = 0) -> pl.Schema:
         return schema_of(self.frames[index], self.numbers[index])
 
-    @cached_property
+    @property
     def is_parquet(self) -> bool:
-        first = self.frames[0]
-        return isinstance(first, pl.LazyFrame) and "Parquet SCAN" in first.explain(optimized=False)
+        return _PARQUET_SCAN in self._first_plan
 
-    def batches(self, names: Collection[str], rows: int) -> Batches:
-        """The named columns, at most `rows` at a time.
+    @cached_property
+    def _first_plan(self) -> str:
+        self.schema()  # says so if the frame can't be read
+        first = self.frames[0]
+        return first.explain(optimized=False) if isinstance(first, pl.LazyFrame) else ""
+
+    def batches(self, names: Collection[str], rows: int, room: float = math.inf) -> Batches:
+        """The named columns, at most `rows` at a time, with `room` for so many rows to be read ahead.
 
         A partition's size is known only once it is read. So the more small ones have come in a row,
         the more are read by the next query.
@@ -57,7 +65,7 @@ class Partitions:
             group = self[start : start + min(max(1, small // 2), _MOST_AT_ONCE)]._alike()
             count = 0
             # A query that a traceback kept open would hold on to its buffers.
-            with closing(group._read(names, rows)) as read:
+            with closing(group._read(names, rows, room)) as read:
                 for batch in read if self.watch is None else self.watch(group.numbers, read):
                     count += len(batch)
                     yield batch
@@ -74,9 +82,9 @@ class Partitions:
         )
         return self[: len(list(alike))]
 
-    def _read(self, names: Collection[str], rows: int) -> Generator[pl.DataFrame, None, None]:
+    def _read(self, names: Collection[str], rows: int, room: float) -> Generator[pl.DataFrame, None, None]:
         if len(self) == 1:
-            yield from _joined(batches(self.frames[0], names, rows, self.numbers[0]), rows)
+            yield from _joined(self._read_alone(names, rows, room), rows)
             return
         try:
             yield from _joined(batches(pl.concat(self.frames), names, rows), rows)  # type: ignore[type-var]
@@ -86,6 +94,20 @@ class Partitions:
                 for _ in batches(frame, names, rows, number):
                     pass
             raise
+
+    def _read_alone(self, names: Collection[str], rows: int, room: float) -> Batches:
+        """Polars reads ahead by the thread. Where that is too much, a bare parquet scan is read in slices."""
+        frame, number = self.frames[0], self.numbers[0]
+        fits = room >= (pl.thread_pool_size() + 2) * _ROWS_AHEAD_A_THREAD
+        if fits or not self._first_plan.startswith(_PARQUET_SCAN):
+            yield from batches(frame, names, rows, number)
+            return
+        length, start, end = max(int(room), _SMALL_ROWS), 0, 0
+        while start == end:
+            end += length
+            for batch in batches(frame.slice(start, length), names, rows, number):
+                start += len(batch)
+                yield batch
 
 
 def _joined(read: Batches, rows: int) -> Batches:

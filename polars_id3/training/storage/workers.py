@@ -20,7 +20,7 @@ from polars_id3.training.storage.store import Budget
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_TO_FETCH = 30.0
 _SECONDS_OF_PATIENCE = 60.0
-_PAUSE_SHARE = 0.8  # of its own limit, at which Dask pauses a worker
+_SAFE_SHARE = 0.7  # of its own limit; above it Dask spills a worker's data, and then pauses it
 
 
 class Workers:
@@ -124,9 +124,9 @@ def _key(kind: str) -> str:
 
 
 def _room(dask_worker: Any) -> tuple[str, int, int]:
-    """A worker's host, the default limit there, and half of what the worker may take before it is paused."""
-    pause = _PAUSE_SHARE * (dask_worker.memory_manager.memory_limit or 1 << 62)
-    own = int(pause - dask_worker.monitor.get_process_memory()) // 2
+    """A worker's host, the default limit there, and half of what the worker may take before Dask steps in."""
+    safe = _SAFE_SHARE * (dask_worker.memory_manager.memory_limit or 1 << 62)
+    own = int(safe - dask_worker.monitor.get_process_memory()) // 2
     return dask_worker.ip, default_memory_limit(), max(own, LEAST_DEFAULT_LIMIT)
 
 
