@@ -285,8 +285,8 @@ def test_nothing_recurses_on_depth(tmp_path):
         == execute("sqlite", tree, frame)
         == expected
     )
-    assert len(str(tree).splitlines()) == 2399
+    assert len(tree.to_text().splitlines()) == 2399
     assert len(tree.rules()) == 1200
     assert list(tree.to_dict()) == ["x"]
     assert tree.prune(ccp_alpha=1).n_leaves == 1
-    assert all("1 row" in draw(max_depth=1199) for draw in (tree.to_dot, tree.to_mermaid, tree.to_html))
+    assert all("1 row" in draw(max_depth=1199) for draw in (tree.to_dot, tree.to_html))

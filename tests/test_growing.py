@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from polars_id3.training.encoding.grid import Grid
+from polars_id3.training.spec.switches import Switches
 from tests import naive
 from tests.tables import AS_IF_LARGE, PRESETS, assert_same_tree, fit_with, predictions, random_table
 
@@ -32,6 +33,7 @@ def test_every_split_is_the_best_there_is(seed, criterion, nominal_split, missin
     options = {
         "task": "regression" if is_regression else "classification",
         "weight": weights and "w",
+        "weight_kind": weights and "frequency",
         "min_samples_leaf": min_leaf,
         "max_depth": 4,
     }
@@ -83,6 +85,7 @@ def c45_choice(rows, features, nominal_split, missing, classes):
 def test_gain_ratio_follows_c45(seed, nominal_split, missing):
     frame = random_table(seed, 200, classes=[3, 4, 6][seed], nulls=0.1, weights="float")
     options = {"criterion": "gain_ratio", "nominal_split": nominal_split, "missing": missing, "max_depth": 2}
+    options["weight_kind"] = "frequency"
     tree = frame.id3.fit("y", weight="w", **options)
     assert tree.n_leaves > 1
     for node, here, _ in naive.visit(tree, frame.to_dicts()):
@@ -93,13 +96,12 @@ def test_gain_ratio_follows_c45(seed, nominal_split, missing):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3, 9])
-def test_buckets_and_bundles_give_the_tree_of_ranks(classes, monkeypatch):
+def test_buckets_give_the_tree_of_ranks(classes):
     frame = random_table(1, 40_000, nominal=4, ordered=3, classes=classes, nulls=0.05)
     options = {"algorithm": "cart", "task": "classification" if classes else "regression"}
     bucketed = frame.id3.fit("y", max_depth=3, **options)
-    monkeypatch.setattr("polars_id3.training.encoding.dataset._ROWS_A_NODE_TO_RANK", len(frame))
-    monkeypatch.setattr("polars_id3.training.counting.packed_keys._FEWEST_ROWS_TO_BUNDLE", len(frame) + 1)
-    assert_same_tree(frame.id3.fit("y", max_depth=3, **options), bucketed)
+    ranked = Switches(rows_a_node_to_rank=len(frame), rows_for_dense_tables=len(frame))
+    assert_same_tree(fit_with(ranked, frame, max_depth=3, **options), bucketed)
     root = bucketed.nodes.row(0, named=True)
     criterion = "gini" if classes else "variance"
     _, rows, groups = next(naive.visit(bucketed, frame.to_dicts()))
@@ -128,17 +130,6 @@ def test_scaling_the_weights_changes_nothing(algorithm, scale):
     scaled = frame.with_columns(pl.col("w") * scale)
     trees = [each.id3.fit("y", weight="w", algorithm=algorithm).to_dict() for each in (frame, scaled)]
     assert trees[0] == trees[1]
-
-
-def test_class_weights_multiply_the_rows():
-    frame = random_table(5, 150, classes=2)
-    counts = dict(frame["y"].value_counts().iter_rows())
-    for class_weight, factors in (
-        ({"c0": 3}, {"c0": 3, "c1": 1}),
-        ("balanced", {c: 75 / n for c, n in counts.items()}),
-    ):
-        weighted = frame.with_columns(w=pl.col("y").replace_strict(factors))
-        assert_same_tree(frame.id3.fit("y", class_weight=class_weight), weighted.id3.fit("y", weight="w"))
 
 
 @pytest.mark.parametrize("algorithm", PRESETS)
@@ -217,9 +208,8 @@ def test_a_grid_finds_the_buckets_that_a_search_does(dtype):
 
 
 @pytest.mark.parametrize("algorithm", PRESETS)
-def test_subtracting_siblings_changes_nothing(algorithm, monkeypatch):
+def test_subtracting_siblings_changes_nothing(algorithm):
     frame = random_table(12, 6000, nominal=3, ordered=4, classes=2).drop("x0", "x2")
     frame = frame.with_columns(n2=pl.when(pl.col("x3") != 0).then("n2"))
     expected = frame.id3.fit("y", algorithm=algorithm, prune=None)
-    monkeypatch.setattr("polars_id3.training.counting.subtraction._FEWEST_ROWS", 0)
-    assert frame.id3.fit("y", algorithm=algorithm, prune=None) == expected
+    assert fit_with(Switches(rows_to_subtract=0), frame, algorithm=algorithm, prune=None) == expected

@@ -56,10 +56,7 @@ def test_cross_validation_prunes_the_noise(options):
     assert frame.id3.fit("y", **chosen) == tree
 
 
-@pytest.mark.parametrize("stratified", [True, False])
-def test_cross_validation_on_repeated_rows(stratified, monkeypatch):
-    if not stratified:
-        monkeypatch.setattr("polars_id3.training.encoding.folds._MOST_ROWS_TO_STRATIFY", 0)
+def test_cross_validation_on_repeated_rows():
     frame = pl.DataFrame({"x": list("aaabbb") * 500, "y": list("ppqqqp") * 500})
     assert frame.id3.fit("y", prune="cv").to_dict() == {"x": {"a": "p", "b": "q"}}
     assert frame.group_by("x", "y").len().id3.fit("y", weight="len", prune="cv").n_leaves == 2

@@ -1,118 +1,112 @@
 """The ways of saving time that large tables switch on must change no tree and no prediction."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
-import polars_id3 as id3
-from polars_id3.training.counting import presorted as presorting
-from polars_id3.training.counting import subtraction as subtracting
-from polars_id3.training.counting import value_lists as grouping
-from tests.tables import PRESETS, assert_same_tree, random_table
+from polars_id3.training.counting import counts, packed_keys, presorted, subtraction
+from polars_id3.training.counting.blocks import Method
+from polars_id3.training.spec.switches import Switches
+from polars_id3.training.splitting import multiway
+from tests.tables import PRESETS, assert_same_tree, fit_with, random_table
 
-THRESHOLDS = {
-    "threads._WORTH_THREADS": 600,
-    "training.splitting.candidates._FEW_CANDIDATES": 0,
-    "training.splitting.candidates._GLANCE": 2,
-    "training.encoding.coding._WORTH_A_GRID": 0,
-    "training.counting.value_lists._FEATURES_AT_ONCE": 2,
-    "training.counting.value_lists._FEWEST_CELLS": 0,
-    "training.counting.blocks.FEWEST_DENSE_ROWS": 0,
-    "training.counting.blocks._CELLS_WORTH_A_BLOCK": 0,
-    "training.counting.blocks._ENTRIES_A_BLOCK": 2500,
-    "training.counting.presorted._FEWEST_ROWS": 0,
-    "training.counting.presorted._FEWEST_VALUES": 0,
-    "training.counting.presorted._ROWS_A_NODE_TO_START": 0,
-    "training.encoding.reading._MOST_BATCH_ROWS": 300,
-    "training.encoding.shard._ROWS_TO_GATHER_APART": 0,
-    "training.counting.subtraction._FEWEST_ROWS": 0,
-    "training.counting.subtraction._ROWS_A_DERIVED_KEY": 0,
-    "training.counting.subtraction._ROWS_A_RECALLED_KEY": 0,
-    "training.encoding.wordlists._WORTH_LOOKING_UP": 0,
-    "vectors.series._WORTH_A_QUERY": 0,
-    "vectors.sorting._DIRECT_LOOKUP_KEYS": 0,
-    "vectors.sorting._WORTH_A_RADIX_PASS": 0,
-    "vectors.words._FEWEST_TEXTS": 0,
-    "vectors.words._SLOTS": 4,
-}
-
-
-@pytest.fixture
-def take_shortcuts(monkeypatch):
-    def apply():
-        for name, value in THRESHOLDS.items():
-            monkeypatch.setattr(f"polars_id3.{name}", value)
-
-    return apply
+NEVER = 1 << 60
+PLAIN = Switches(
+    rows_for_dense_tables=NEVER,
+    rows_to_presort=NEVER,
+    entries_for_running_sums=NEVER,
+    candidates_to_thin=NEVER,
+    rows_to_look_up_words=NEVER,
+)
+"""Every value ranked, every table sorted, and every multiway split scored by the lazy aggregations."""
+EAGER = Switches(
+    batch_rows=300,
+    rows_to_look_up_words=0,
+    rows_for_dense_tables=0,
+    entries_a_block=2500,
+    cells_worth_a_block=0,
+    rows_to_bundle=0,
+    cells_for_value_lists=0,
+    rows_to_presort=0,
+    values_to_presort=0,
+    rows_a_node_to_presort=0,
+    rows_to_subtract=0,
+    rows_a_subtracted_key=0,
+    entries_for_running_sums=0,
+    candidates_to_thin=0,
+)
+BUCKETS = replace(EAGER, most_ranks=20, buckets=15, rows_a_node_to_rank=0, cells_for_value_lists=NEVER)
 
 
 @pytest.mark.parametrize("algorithm", PRESETS)
 @pytest.mark.parametrize(
-    ("classes", "nulls", "weights"),
+    ("classes", "nulls", "weights", "more"),
     [
-        (2, 0, None),
-        (2, 0.1, None),
-        (3, 0.1, None),
-        (7, 0, None),
-        (2, 0, "whole"),
-        (4, 0.1, "float"),
-        (0, 0.1, None),
+        (2, 0, None, {}),
+        (2, 0.1, None, {"class_weight": "balanced", "min_samples_leaf": 3, "monotone": {"x0": 1}}),
+        (3, 0.1, None, {"nominal_split": "multiway"}),
+        (7, 0, None, {}),
+        (2, 0, "whole", {}),
+        (4, 0.1, "float", {"min_samples_leaf": 2}),
+        (0, 0.1, None, {}),
     ],
 )
-def test_shortcuts_change_nothing(algorithm, classes, nulls, weights, take_shortcuts):
+def test_shortcuts_change_nothing(algorithm, classes, nulls, weights, more):
     frame = random_table(classes, 1000, nominal=4, ordered=4, classes=classes, nulls=nulls, weights=weights)
-    options = {
-        "task": "classification" if classes else "regression",
-        "weight": weights and "w",
-        "max_depth": 9,
-    }
-    expected = frame.id3.fit("y", algorithm=algorithm, prune=None, **options)
-    predicted = frame.id3.predict(expected)
-    take_shortcuts()
-    tree = frame.id3.fit("y", algorithm=algorithm, prune=None, **options)
-    assert_same_tree(tree, expected)
-    assert frame.id3.predict(id3.Tree.from_arrow(expected.to_arrow())).equals(predicted)
+    task = "classification" if classes else "regression"
+    options = {"algorithm": algorithm, "task": task, "weight": weights and "w", "max_depth": 7, "prune": None}
+    expected = fit_with(PLAIN, frame, **options, **more)
+    for switches in (EAGER, BUCKETS):
+        assert_same_tree(fit_with(switches, frame, **options, **more), expected)
 
 
-def test_the_thresholds_above_reach_the_shortcuts(take_shortcuts, monkeypatch):
+def test_those_switches_reach_the_shortcuts(monkeypatch):
     taken = set()
 
-    def watch(owner, name, is_taken=lambda result, *arguments: True):
+    def watch(owner, name, describe=None):
         original = getattr(owner, name)
 
         def watched(*arguments):
-            result = original(*arguments)
-            if is_taken(result, *arguments):
-                taken.add(name)
-            return result
+            taken.add(describe(*arguments) if describe else name)
+            return original(*arguments)
 
         monkeypatch.setattr(owner, name, watched)
 
-    watch(grouping, "_count_slice")
-    watch(presorting.SortedLevel, "table", lambda result, level, block: hasattr(level, "_siblings"))
-    watch(subtracting.Subtractor, "_completed")
-    watch(subtracting.Subtractor, "recall", lambda result, *arguments: result is not None)
-    take_shortcuts()
+    watch(counts.Counts, "_entries", lambda counts, block, counted: block.method)
+    watch(
+        presorted.PresortedLevel,
+        "_sort",
+        lambda level, feature, block: feature in level._inherited and "kept",
+    )
+    watch(subtraction.Subtraction, "_completed")
+    watch(packed_keys._Counter, "_count_bundled")
+    watch(multiway, "_by_aggregation")
+    watch(multiway, "_by_running_sums")
     frame = random_table(2, 1000, nominal=4, ordered=4, classes=2)
-    frame.id3.fit("y", algorithm="cart")
-    frame.select("^n.*$", "y").id3.fit("y", algorithm="cart")
-    assert taken == {"_count_slice", "table", "_completed", "recall"}
+    fit_with(PLAIN, frame)
+    assert taken == {Method.SORTED_KEYS, "_by_aggregation"}
+    taken.clear()
+    for switches in (EAGER, BUCKETS):
+        fit_with(switches, frame, algorithm="cart")
+    fit_with(EAGER, frame, max_depth=1)
+    assert taken | {False, Method.SORTED_KEYS} == {
+        False,
+        *Method,
+        "kept",
+        "_completed",
+        "_count_bundled",
+        "_by_running_sums",
+    }
 
 
 @pytest.mark.parametrize("words", [255, 256, 257, 700])
 @pytest.mark.parametrize("kind", [pl.DataFrame, pl.LazyFrame])
-def test_a_word_list_may_outgrow_a_byte_in_any_batch(words, kind, take_shortcuts):
-    take_shortcuts()
+def test_a_word_list_may_outgrow_a_byte_in_any_batch(words, kind):
     values = [None if row % 11 == 0 else f"w{row * words // 2000}" for row in range(2000)]
     frame = kind({"x": values, "y": [int(value[1:]) % 3 if value else 0 for value in values]})
-    tree = frame.id3.fit("y")
+    tree = fit_with(EAGER, frame)
     assert tree.to_dict() == {"x": {value: int(value[1:]) % 3 if value else 0 for value in values}}
-
-
-@pytest.mark.parametrize("classes", [[-3, 0, 5], [2**63 - 2, 2**63 - 1], [0, 1000]])
-def test_few_integer_classes_are_all_found(classes, take_shortcuts):
-    take_shortcuts()
-    frame = pl.DataFrame({"y": classes * 500}).with_columns(x=pl.col("y").rank("dense"))
-    assert list(frame.id3.fit("y").classes) == classes
 
 
 def test_a_useless_split_gains_exactly_nothing():

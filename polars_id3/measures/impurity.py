@@ -1,4 +1,4 @@
-"""Entropy and Gini impurity, written once for the measures, the grower and the pruners.
+"""Entropy and Gini impurity in the form that large tables need. `information` has the plain one.
 
 Both are a function of a group's weight and of one term summed over its classes. That form
 lets a scan over thresholds update the sum one class at a time.
@@ -7,23 +7,31 @@ lets a scan over thresholds update the sum one class at a time.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, reduce
+from itertools import accumulate
+from operator import add, mul
 from typing import TypeVar
 
 import polars as pl
 
-from polars_id3.vectors import filled, number, only_where, positions
+from polars_id3.measures import information
+from polars_id3.vectors import number, only_where, positions
 
 Values = TypeVar("Values", pl.Expr, pl.Series)
 
 TIE = 1e-9
-"""Scores this close are equal."""
+"""Gains that differ by less than this share of their node's impurity are equal."""
 _ROUNDING = 1e-13
 _TINY = 1e-300
 _TABULATED_COUNTS = 1 << 16
 
 
 class Impurity(ABC):
+    @abstractmethod
+    def of_counts(self, count: pl.Expr) -> pl.Expr:
+        """The impurity of a group's class counts, by the plain formula."""
+
     @abstractmethod
     def term(self, count: Values) -> Values:
         """What one class adds to the group's sum."""
@@ -32,20 +40,23 @@ class Impurity(ABC):
     def cost(self, weight: Values, terms: Values) -> Values:
         """A group's weight times its impurity, from the sum of its terms."""
 
-    def of_counts(self, count: pl.Expr) -> pl.Expr:
-        """The impurity of a group's class counts."""
-        share = count.cast(pl.Float64) / count.cast(pl.Float64).sum()
-        return self.cost(share.sum(), self.term(share).sum())
+    @abstractmethod
+    def cost_of_classes(self, weight: pl.Series, counts: Sequence[pl.Series]) -> pl.Series:
+        """The same, from a column for each class."""
+
+    @abstractmethod
+    def of_share(self, share: pl.Series) -> pl.Series:
+        """What a class with this share adds to the impurity."""
 
     def of_rows(self, counts: pl.Series, totals: pl.Series) -> pl.Series:
         """The impurity of each row of an Array of class counts."""
-        shares = (counts / totals).reshape((-1,))
-        terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
-        return self.cost(filled(1, len(terms), pl.UInt32), terms)
+        shares = (counts / only_where(totals > 0, totals, 1.0)).reshape((-1,))
+        return self.of_share(shares).reshape((len(counts), -1)).arr.sum() + 0.0
 
 
 class Entropy(Impurity):
-    """H = -sum(p log p), in bits."""
+    def of_counts(self, count: pl.Expr) -> pl.Expr:
+        return information.entropy(count.cast(pl.Float64))
 
     def term(self, count: Values) -> Values:
         if (
@@ -59,13 +70,20 @@ class Entropy(Impurity):
     def cost(self, weight: Values, terms: Values) -> Values:
         return self.term(weight) - terms
 
+    def cost_of_classes(self, weight: pl.Series, counts: Sequence[pl.Series]) -> pl.Series:
+        return self.cost(weight, reduce(add, map(self.term, counts)))
+
+    def of_share(self, share: pl.Series) -> pl.Series:
+        return self.term(share) * -1.0
+
 
 class Gini(Impurity):
-    """G = 1 - sum(p^2).
-
-    Given a group's sum of residuals as its one count, the cost is the squared error up to a
+    """Given a group's sum of residuals as its one count, the cost is the squared error up to a
     constant that cancels in every gain. So this formula also grows regression trees.
     """
+
+    def of_counts(self, count: pl.Expr) -> pl.Expr:
+        return information.gini(count.cast(pl.Float64))
 
     def term(self, count: Values) -> Values:
         count = count.cast(pl.Float64)
@@ -75,6 +93,15 @@ class Gini(Impurity):
         weight = weight.cast(pl.Float64)
         return weight - terms / (weight + _TINY)  # an empty group costs nothing
 
+    def cost_of_classes(self, weight: pl.Series, counts: Sequence[pl.Series]) -> pl.Series:
+        # Adding up the pairs of unlike classes cancels nothing, so a rare class keeps its digits.
+        floats = [count.cast(pl.Float64) for count in counts]
+        pairs: pl.Series = reduce(add, map(mul, accumulate(floats[:-1]), floats[1:]))
+        return (pairs + pairs) / (weight + _TINY)
+
+    def of_share(self, share: pl.Series) -> pl.Series:
+        return share - share * share
+
 
 ENTROPY = Entropy()
 GINI = Gini()
@@ -82,14 +109,17 @@ GINI = Gini()
 
 @cache
 def _entropy_terms() -> pl.Series:
-    """Looking up a small whole count's term is ten times faster than taking its logarithm."""
+    """Looking up a small whole count's term is ten times faster than taking its logarithm.
+
+    Benchmark: peers, "300k floats, ID3 fully grown".
+    """
     return ENTROPY.term(positions(_TABULATED_COUNTS).cast(pl.Float64))
 
 
 def impurity_of(criterion: str) -> Impurity:
-    return ENTROPY if criterion in ("gain", "gain_ratio") else GINI
+    return {"gain": ENTROPY, "gain_ratio": ENTROPY, "gini": GINI, "variance": GINI}[criterion]
 
 
-def without_noise(gain: pl.Series) -> pl.Series:
+def without_noise(gain: pl.Series, impurity: pl.Series | float = 1.0) -> pl.Series:
     """A split that gains nothing scores 0, and not a rounding error."""
-    return only_where(gain > _ROUNDING, gain)
+    return only_where(gain > impurity * _ROUNDING, gain)

@@ -1,6 +1,6 @@
 """Walks over a tree's shape that need only `node_id`, `parent_id`, `depth` and `is_leaf`.
 
-They serve the node table and training's own nodes alike, a level at a time. Training's may have many roots.
+They serve the node table and training's own nodes alike, a level at a time.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_id3.vectors import filled, number, spread
+from polars_id3.vectors import filled, number, positions, sorting_order, spread
 
 
 def levels(nodes: pl.DataFrame) -> list[tuple[int, int]]:
@@ -37,8 +37,7 @@ def under(nodes: pl.DataFrame, marked: pl.Series) -> pl.Series:
 
 def sum_children(nodes: pl.DataFrame, values: pl.Series) -> pl.Series:
     """For each node, the sum of its children's values."""
-    roots = nodes["parent_id"].null_count()
-    return sum_by(nodes["parent_id"].slice(roots), values.slice(roots), len(nodes))
+    return sum_by(nodes["parent_id"].slice(1), values.slice(1), len(nodes))
 
 
 def from_leaves(
@@ -98,3 +97,17 @@ def drop(nodes: pl.DataFrame, is_dropped: pl.Series) -> pl.DataFrame:
     return nodes.with_columns(node_id=new_ids, parent_id=new_ids.gather(nodes["parent_id"])).filter(
         ~is_dropped
     )
+
+
+def in_breadth_first_order(nodes: pl.DataFrame, among_siblings: pl.Series | None = None) -> pl.DataFrame:
+    """Sort and renumber nodes whose ids are their positions. Siblings go by a key, or keep their order."""
+    key = nodes["node_id"] if among_siblings is None else among_siblings
+    links = nodes.select("node_id", pl.col("parent_id").fill_null(0), "depth", key=key).sort(
+        "depth", "key", maintain_order=True
+    )
+    new_id, order = filled(0, len(nodes), nodes["node_id"].dtype), []
+    for first, count in levels(links):
+        level = links.slice(first, count)
+        order.append(level["node_id"][sorting_order(new_id[level["parent_id"]])])
+        new_id.scatter(order[-1], positions(count) + first)
+    return nodes.with_columns(node_id=new_id, parent_id=new_id[nodes["parent_id"]])[pl.concat(order)]

@@ -1,110 +1,118 @@
-"""Fitting without each fold in turn, and scoring on it."""
+"""Fitting without each fold, and scoring on it. The folds are groups of one encoding, and grow together."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import polars as pl
-import polars.selectors as cs
 
-from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_number, suggest
-from polars_id3.model.examples import labelled
+from polars_id3.model.losses import pruned_on
 from polars_id3.model.prediction import Predictor
+from polars_id3.model.shape import along_paths
+from polars_id3.model.table import NodeTable
+from polars_id3.reports import tallies
 from polars_id3.reports.metrics import metric_names, metrics_table
-from polars_id3.reports.tallies import tally
-from polars_id3.sources import Frame, batches, schema_of
-from polars_id3.training.fitting import fit_table
+from polars_id3.sources import Frame, schema_of
+from polars_id3.training.encoding.dataset import Dataset, open_dataset
+from polars_id3.training.fitting import check_validation, levels_of, validation_weight
+from polars_id3.training.growth.descent import Roots
+from polars_id3.training.growth.progress import Progress
+from polars_id3.training.selection.dealing import Hand, deal
+from polars_id3.training.selection.folds import Copies, Folds, hands_by_column
+from polars_id3.training.selection.tuning import fit_dataset, menu_for
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import Roles, assign_roles
-from polars_id3.training.storage.holders import local_store
-from polars_id3.training.storage.store import Store
+from polars_id3.training.spec.roles import as_partitions, assign_roles
+from polars_id3.vectors import positions
 
 MAX_FOLDS = 1000
 
 
-def cross_validation_table(frame: Frame, target: str, folds: int | str, options: Options) -> Frame:
-    source = schema_of(frame)
-    if options.client is not None:
-        raise ID3Error("cross_validate runs in this process; leave out client")
+def cross_validation_table(
+    source: Frame | Sequence[Frame], target: str, folds: int | str, options: Options
+) -> Frame:
+    partitions = as_partitions(source)
+    columns = schema_of(partitions[0])
     if not isinstance(folds, str):
         check_number("folds", 0 if folds is None else folds, 2, MAX_FOLDS, whole=True)
-    elif folds not in source or folds == target:
+    elif folds not in columns or folds == target:
         raise ID3Error(
-            f"folds {folds!r} is not a column beside the target{suggest(folds, set(source) - {target})}"
+            f"folds {folds!r} is not a column beside the target{suggest(folds, set(columns) - {target})}"
         )
-    roles = assign_roles([frame], target, options, groups=[folds] if isinstance(folds, str) else [])
-    metrics = metric_names(roles.is_regression, options.costs is not None)
+    elif folds in options.by:
+        raise ID3Error(f"{folds!r} can't be both folds and by: no group would be seen in training")
+    roles = assign_roles(
+        partitions, target, options, groups=[folds] * isinstance(folds, str) + list(options.by)
+    )
+    check_validation(target, options)
     schema = {
-        "fold": source[folds] if isinstance(folds, str) else pl.Int64(),
-        **dict.fromkeys([*metrics, "n_samples"], pl.Float64()),
+        "fold": columns[folds] if isinstance(folds, str) else pl.Int64(),
+        **dict.fromkeys(
+            [*metric_names(options.is_regression, bool(options.costs)), "n_samples"], pl.Float64()
+        ),
         **dict.fromkeys(["n_leaves", "depth"], pl.Int64()),
     }
 
     def compute() -> pl.DataFrame:
-        with local_store(options) as store:
-            return pl.DataFrame(list(_scores(frame, roles, folds, options, store)), schema=schema)
-
-    return compute() if isinstance(frame, pl.DataFrame) else pl.defer(compute, schema=schema)
-
-
-def _scores(
-    frame: Frame, roles: Roles, folds: int | str, options: Options, store: Store
-) -> Iterator[dict[str, Any]]:
-    names = [name for name in frame.collect_schema() if name in roles.columns.values()]
-    # The source is read once: a lazy frame may give other rows each time that it runs.
-    rows = max(1024, store.budget.shard_bytes // (16 * len(names)))
-    parts = [store.keep(part) for part in batches(frame, names, rows)]
-    if not sum(map(len, parts)):
-        raise ID3Error("there are no rows to fit: the frame has no rows")
-    if isinstance(folds, str):
-        marks = [part[folds].to_frame("fold") for part in parts]
-    else:
-        marks = [store.keep(mark) for mark in _dealt(parts, roles, folds, options.seed)]
-    data = pl.concat(part.lazy().drop(cs.by_name(folds) if isinstance(folds, str) else []) for part in parts)
-    fold_of = pl.concat(marks)["fold"]
-    labels = fold_of.unique().sort()
-    _check_labels(labels, folds)
-    chosen = {name for name in names if name != folds} & {feature.name for feature in roles.features}
-    selections: dict[str, Any] = {
-        "features": None,
-        "exclude": None,
-        "nominal": sorted(roles.declared_nominal & chosen),
-    }
-    if options.features is not None:
-        selections["features"] = [*sorted(roles.named & chosen), *map(dtypes.column, sorted(chosen))]
-    for label in labels:
-        table = fit_table(data.filter(fold_of != label), roles.target, replace(options, **selections))
-        predictor = Predictor(table)
-        tallied = tally(
-            predictor, labelled(predictor, data.filter(fold_of == label), roles.weight, may_be_new=True)
+        with (
+            open_dataset(partitions, roles, options, levels=levels_of(options)) as data,
+            closing(Progress(options.progress)) as progress,
+        ):
+            dealt = _by_column(data, folds) if isinstance(folds, str) else _dealt(data, folds, options)
+            scores = pl.concat(_scores(dealt, options, progress))
+        labels = data.codings[0].values if isinstance(folds, str) else positions(dealt.count)
+        return scores.with_columns(fold=labels[scores["group"]]).select(
+            pl.col(n).cast(t) for n, t in schema.items()
         )
-        size = {"n_leaves": table.nodes["is_leaf"].sum(), "depth": table.nodes["depth"][-1]}
-        yield {"fold": label, **metrics_table(table, tallied).row(0, named=True), **size}
+
+    is_eager = all(isinstance(partition, pl.DataFrame) for partition in partitions)
+    return compute() if is_eager else pl.defer(compute, schema=schema)
 
 
-def _dealt(parts: list[pl.DataFrame], roles: Roles, folds: int, seed: int) -> Iterator[pl.DataFrame]:
-    """Shuffle each part's rows, order them by class and deal them out, so that folds are stratified."""
-    dealt = 0
-    for part in parts:
-        target = part[roles.target].alias("target")
-        target = dtypes.nan_as_null(target.cast(dtypes.value_dtype(target.dtype)))
-        stratum = target.is_null() if roles.is_regression else target
-        order = pl.arg_sort_by("stratum", pl.int_range(pl.len()).shuffle(seed), nulls_last=True)
-        yield stratum.to_frame("stratum").select(
-            fold=((order.arg_sort().cast(pl.Int64) + dealt) % folds).cast(pl.UInt16)
-        )
-        dealt += target.count()
+def _dealt(data: Dataset, folds: int, options: Options) -> Folds:
+    cases = data.rows if data.is_importance else data.census.weight
+    if cases < folds:
+        raise ID3Error(f"folds={folds} is more than the {cases:g} rows")
+    whole = Roots.of(replace(data, header=replace(data.header, by=())), menu_for(options).growers[0])
+    return Folds(
+        data, deal(whole.entered(), list(range(len(data.codings))), folds, options.seed), folds, 1, 0
+    )
 
 
-def _check_labels(labels: pl.Series, folds: int | str) -> None:
-    if labels.has_nulls():
-        raise ID3Error(f"folds column {folds!r} holds nulls; give every row a fold")
-    if isinstance(folds, str) and not 2 <= len(labels) <= MAX_FOLDS:
-        raise ID3Error(
-            f"folds column {folds!r} must have 2 to {MAX_FOLDS:,} distinct values, not {len(labels):,}"
-        )
-    if isinstance(folds, int) and len(labels) < folds:
-        raise ID3Error(f"folds={folds} is more than the {len(labels)} rows")
+def _by_column(data: Dataset, name: str) -> Folds:
+    count = len(data.codings[0].values)
+    if data.shards.reduce(lambda shard: (shard.feature_codes(0) == 0).any(), any):
+        raise ID3Error(f"folds column {name!r} holds nulls; give every row a fold")
+    if not 2 <= count <= MAX_FOLDS:
+        raise ID3Error(f"folds column {name!r} must have 2 to {MAX_FOLDS:,} distinct values, not {count:,}")
+    return Folds(data, data.shards.map(partial(hands_by_column, 0)), count, 1, 1)
+
+
+def _scores(folds: Folds, options: Options, progress: Progress) -> Iterator[pl.DataFrame]:
+    for copies, data in folds.batches():
+        table = fit_dataset(data, options, progress)[0]
+        if options.validation is not None:
+            each_fold = pl.Series(folds.copy_column.name, copies.chosen, dtype=pl.UInt32).to_frame().lazy()
+            wanted = {table.header.target, options.weight, *table.header.feature_named} - set(
+                each_fold.collect_schema()
+            )
+            rows = options.validation.lazy().select(pl.selectors.by_name(wanted - {None}, require_all=False))
+            table = pruned_on(table, rows.join(each_fold, how="cross"), validation_weight(options))
+        tallied = folds.hands.reduce(partial(_tally, copies, table), tallies.merge)
+        yield metrics_table(table, tallied).join(_sizes(table), on="group", maintain_order="left")
+
+
+def _tally(copies: Copies, table: NodeTable, hand: Hand) -> pl.DataFrame:
+    predictor = Predictor(table)
+    return tallies.tally(predictor, copies.inside(predictor, hand), table.header.positive)
+
+
+def _sizes(table: NodeTable) -> pl.DataFrame:
+    """The leaves and the depth of each fold's tree, which hangs from a node of the first level."""
+    nodes = table.nodes
+    fold = nodes["values"].list.first().set(nodes["depth"] != 1, None).cast(pl.UInt32)
+    by_fold = nodes.select("is_leaf", "depth", group=along_paths(nodes, fold, pl.coalesce)).group_by("group")
+    return by_fold.agg(n_leaves=pl.col("is_leaf").sum(), depth=pl.col("depth").max() - 1)

@@ -1,7 +1,15 @@
 """Operations on whole columns that the grower and the predictor share."""
 
 from polars_id3.vectors.frames import frame_of, gather, keep, named, replaced, stack
-from polars_id3.vectors.runs import run_ends, run_index, run_lasts, run_lengths, run_sums, short_run_sums
+from polars_id3.vectors.runs import (
+    run_ends,
+    run_index,
+    run_lasts,
+    run_lengths,
+    run_sums,
+    runs_within,
+    short_run_sums,
+)
 from polars_id3.vectors.series import (
     chain,
     divide,
@@ -54,6 +62,7 @@ __all__ = [
     "run_lengths",
     "run_sums",
     "running_count",
+    "runs_within",
     "short_run_sums",
     "sorting_order",
     "spread",

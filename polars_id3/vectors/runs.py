@@ -58,3 +58,9 @@ def short_run_sums(columns: Sequence[pl.Series], ends: pl.Series) -> list[pl.Ser
         ]
         reach, joins = 2 * reach, joins.head(-reach) & joins.slice(reach)
     return [each.filter(ends) for each in columns]
+
+
+def runs_within(sizes: pl.Series, most: int) -> list[tuple[int, int]]:
+    """Runs of items, as (first, count), whose sizes add up to about `most`."""
+    counts = run_lengths(run_ends(sizes.cum_sum() // most))
+    return list(zip(counts.cum_sum() - counts, counts, strict=True))

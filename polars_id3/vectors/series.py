@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-_WORTH_A_QUERY = 1 << 14
 _FEW_PARTS = 4
 _MOST_SHARED_POSITIONS = (1 << 20) - 1
 
@@ -110,14 +109,11 @@ def indicator(mask: pl.Series, dtype: Any) -> pl.Series:
 
 def running_count(mask: pl.Series) -> pl.Series:
     """The running sum of Booleans. Counting what is not null is four times faster than adding."""
-    return (mask | filled(None, len(mask), pl.Boolean)).cum_count()
+    return recast((mask | filled(None, len(mask), pl.Boolean)).cum_count(), pl.UInt32)
 
 
 def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
     if size == 1:
         return keys, filled(0, len(keys), keys.dtype)
-    if len(keys) < _WORTH_A_QUERY and keys.dtype == pl.UInt32:
-        quotient = recast((keys + 0.5) / size, pl.UInt32)  # the half keeps it clear of rounding
-    else:
-        quotient = keys // size
+    quotient = keys // size
     return quotient, keys - quotient * size if size & (size - 1) else keys & (size - 1)

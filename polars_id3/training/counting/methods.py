@@ -1,57 +1,124 @@
-"""Each level's count tables, by whichever way can use most of the level above."""
+"""The one place that cuts a level into blocks and picks the way to count each."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
-from polars_id3.training.counting import presorted as presorting
-from polars_id3.training.counting.subtraction import Subtractor
-from polars_id3.training.counting.tables import Block
-from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.storage.holders import Holder
+from polars_id3.training.counting.blocks import Block, Method
+from polars_id3.training.encoding.coding import Search
+from polars_id3.training.encoding.dataset import Dataset
+from polars_id3.training.spec.frames import ROWS
+from polars_id3.vectors import number, runs_within
+
+_ENTRIES_WORTH_A_THREAD = 1 << 18
+_MOST_LISTED_VALUES = 64
+_MOST_LISTED_KEYS = 1 << 18
+_PRESORTED_BYTES_A_CELL = 8
+_ALIKE = {Search.BINNED: Search.RANKED}
 
 
-class LevelCounter:
-    def __init__(self, most_entries: int, labels: int) -> None:
-        self._subtractor = Subtractor(most_entries, labels)
-        self._sorted: presorting.SortedLevel | None = None
-        self._lock = threading.Lock()
+@dataclass(frozen=True)
+class Workload:
+    """What the choice of a method depends on."""
 
-    def start_level(self, frontier: pl.DataFrame) -> None:
-        self._subtractor.start_level(frontier)
-        self._frontier, self._sorted_above, self._sorted = frontier, self._sorted, None
+    data: Dataset
+    nodes: pl.DataFrame
+    labels: int
+    has_amounts: bool
+    """Whether anything but the rows has to be added up."""
+    is_one_shard_of_rows: bool
+    presorted_above: Collection[int]
 
-    def counts_behind(self, splits: pl.DataFrame) -> pl.DataFrame | None:
-        """The `rows` of each `split`, `code` and `label`, if they are at hand and fewer than the rows."""
-        return self._subtractor.recall(splits["node"], splits["feature"])
+    def node_runs(self) -> list[tuple[int, int]]:
+        """Runs of nodes, as (first, count), for each of which any one feature's table fits the budget."""
+        data, rows = self.data, self.nodes[ROWS]
+        features, most = len(data.searched), data.budget.entries
+        if max(rows.sum(), len(rows) * features) <= most:
+            return [(0, len(rows))]
+        widest = max(data.codings[feature].width for feature in data.searched) * self.labels
+        # Each node also keeps a candidate for each feature until its split is chosen.
+        sizes = rows.clip(upper_bound=widest).clip(lower_bound=features // 2)
+        return [(0, len(rows))] if number(sizes.sum()) <= most else runs_within(sizes, most)
 
-    def count(self, shards: Holder[Shard], blocks: Sequence[Block]) -> list[Callable[[], pl.DataFrame]]:
-        """A function for each block that gives its unpacked table, to be scored while in the cache."""
-        shard = shards.only
-        presorted = [block for block in blocks if self._is_presorted(shard, block)]
-        # Dense tables are counted together, on all threads, unless presorted ones will keep those busy.
-        at_once = [block for block in blocks if shard is None or (block.is_dense and not presorted)]
-        counted = dict(zip(at_once, self._subtractor.count(shards, at_once), strict=True))
+    def passes(self, first: int, nodes: int) -> Iterator[list[Block]]:
+        """The blocks to count in each pass over the shards."""
+        codings, budget = self.data.codings, self.data.budget
+        rows = int(self.nodes[ROWS].slice(first, nodes).sum())
+        blocks: list[Block] = []
+        size = 0
+        for search, method, group in self._alike(nodes, rows):
+            total = len(group) * min(rows, nodes * codings[group[0]].width * self.labels)
+            pieces = -(-total // min(budget.switches.entries_a_block, budget.entries))
+            if total > _ENTRIES_WORTH_A_THREAD:
+                pieces += -pieces % pl.thread_pool_size()
+            step = -(-len(group) // max(pieces, 1))
+            for start in range(0, len(group), step):
+                chosen = tuple(group[start : start + step])
+                widths = tuple(codings[feature].width for feature in chosen)
+                way = Method.PRESORTED if self._presorts(search, method, chosen, nodes, rows) else method
+                block = Block(first, nodes, chosen, widths, self.labels, search, way)
+                if blocks and size + block.most_entries(rows) > budget.entries:
+                    yield blocks
+                    blocks, size = [], 0
+                blocks.append(block)
+                size += block.most_entries(rows)
+        yield blocks
 
-        def table(block: Block) -> pl.DataFrame:
-            if shard is not None and block in presorted:
-                return self._sorted_level(shard).table(block)
-            return block.unpack(
-                counted.pop(block) if block in counted else self._subtractor.count(shards, [block])[0]
+    def subtracts(self, block: Block) -> bool:
+        """Whether a block's table is worth keeping, or worth finding from its parents' and siblings'."""
+        rows, switches = number(self.nodes[ROWS].sum()), self.data.budget.switches
+        return (
+            block.is_dense
+            and not self.has_amounts
+            and block.nodes == len(self.nodes)
+            and rows >= max(switches.rows_to_subtract, block.keys_a_feature * switches.rows_a_subtracted_key)
+        )
+
+    def _alike(self, nodes: int, rows: int) -> Iterator[tuple[Search, Method, list[int]]]:
+        """Features that are searched and counted alike, the widest first."""
+        codings, budget = self.data.codings, self.data.budget
+        switches, keys_a_code = budget.switches, nodes * self.labels
+        widest_dense = (
+            min(rows, budget.entries) // keys_a_code if rows > switches.rows_for_dense_tables else 0
+        )
+        widest_listed = 0 if self.has_amounts else min(_MOST_LISTED_VALUES, _MOST_LISTED_KEYS // keys_a_code)
+        groups: dict[Search, list[int]] = {}
+        for feature in sorted(self.data.searched, key=lambda feature: -codings[feature].width):
+            groups.setdefault(_ALIKE.get(codings[feature].search, codings[feature].search), []).append(
+                feature
             )
+        for search, group in groups.items():
+            sparse, wide = (
+                sum(codings[feature].width > widest for feature in group)
+                for widest in (widest_dense, min(widest_dense, widest_listed))
+            )
+            if sparse and (len(group) - sparse) * rows < switches.cells_worth_a_block:
+                sparse = wide = len(group)
+            if (len(group) - wide) * rows < switches.cells_for_value_lists:
+                wide = len(group)
+            for method, part in (
+                (Method.SORTED_KEYS, group[:sparse]),
+                (Method.HISTOGRAM, group[sparse:wide]),
+                (Method.VALUE_LISTS, group[wide:]),
+            ):
+                if part:
+                    yield search, method, part
 
-        return [partial(table, block) for block in blocks]
-
-    def _is_presorted(self, shard: Shard | None, block: Block) -> bool:
-        if shard is None or block.is_dense or block.nodes < len(self._frontier):
-            return False
-        return presorting.suits(shard, block, self._sorted_above)
-
-    def _sorted_level(self, shard: Shard) -> presorting.SortedLevel:
-        with self._lock:
-            self._sorted = self._sorted or presorting.SortedLevel(shard, self._frontier, self._sorted_above)
-            return self._sorted
+    def _presorts(
+        self, search: Search, method: Method, features: tuple[int, ...], nodes: int, rows: int
+    ) -> bool:
+        """The first sort is dear, so many levels must be left. And a few values sort quickly anyway."""
+        data, switches = self.data, self.data.budget.switches
+        return (
+            method is Method.SORTED_KEYS
+            and search is not Search.BUCKETED
+            and self.is_one_shard_of_rows
+            and nodes == len(self.nodes)
+            and rows >= switches.rows_to_presort
+            and rows * len(data.searched) * _PRESORTED_BYTES_A_CELL <= data.budget.shard_bytes
+            and data.codings[features[len(features) // 2]].width >= switches.values_to_presort
+            and (features[0] in self.presorted_above or rows >= switches.rows_a_node_to_presort * nodes)
+        )

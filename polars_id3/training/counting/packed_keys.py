@@ -1,4 +1,4 @@
-"""Counting one shard's rows into the count tables of some blocks."""
+"""Counting by one packed key for each part and feature: sorted if the table is sparse, else in a histogram."""
 
 from __future__ import annotations
 
@@ -8,26 +8,22 @@ from functools import partial
 
 import polars as pl
 
-from polars_id3.threads import in_slices, parallel_map
-from polars_id3.training.counting import value_lists as grouping
+from polars_id3.threads import parallel_map
+from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.tables import (
     FIRST_PLACE,
-    Block,
-    add_tables,
     amounts_of,
     count_densely,
     count_sparsely,
-    labels_of,
 )
 from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.spec.frames import LABEL
 from polars_id3.vectors import (
     divide,
-    keep,
     key_dtype,
     outer_sum,
     positions,
     recast,
-    replaced,
     spread,
     stack,
     transposed,
@@ -35,57 +31,30 @@ from polars_id3.vectors import (
 
 _CELLS_AT_ONCE = 1 << 18
 _ROWS_A_BUNDLED_KEY = 4
-_FEWEST_ROWS_TO_BUNDLE = 1 << 15
 
 
-def count_blocks(blocks: Sequence[Block], renumbered: pl.Series | None, shard: Shard) -> list[pl.DataFrame]:
-    """One shard's count table for each block. The blocks cover the same nodes.
-
-    `renumbered` may give each node of the frontier a new number, and one beyond the blocks to leave it out.
-    """
-    if renumbered is None:
-        rows = rows_in(shard, blocks[0])
-    else:
-        rows = pl.concat(in_slices(partial(_renumber, renumbered, blocks[0].nodes), shard.active))
-    counter = _Counter(shard, rows)
-    jobs = [(block, job) for block in blocks for job in counter.jobs(block)]
-    cells = len(rows) * sum(len(block.features) for block in blocks)
+def count(shard: Shard, parts: pl.DataFrame, blocks: Sequence[Block]) -> dict[Block, pl.DataFrame]:
+    """The blocks' tables for some parts of a shard."""
+    counters = {
+        search: _Counter(shard, parts, amounts_of(parts, search)) for search in {b.search for b in blocks}
+    }
+    jobs = [(block, job) for block in blocks for job in counters[block.search].jobs(block)]
+    cells = len(parts) * sum(len(block.features) for block in blocks)
     pieces = parallel_map(lambda job: (job[0], job[1]()), jobs, worthwhile=cells > _CELLS_AT_ONCE // 2)
-    if not counter.amounts.width:
-        pieces += grouping.count_narrow(shard, rows, blocks)
-    return [stack([piece for owner, piece in pieces if owner is block]) for block in blocks]
-
-
-def merge_blocks(parts: list[list[pl.DataFrame]]) -> list[pl.DataFrame]:
-    return parallel_map(add_tables, list(zip(*parts, strict=True)))
-
-
-def rows_in(shard: Shard, block: Block) -> pl.DataFrame:
-    """The active rows of a block's nodes, with the nodes numbered from 0."""
-    rows, first = shard.active, block.first_node
-    if not first and (rows["node"] < block.nodes).all():
-        return rows
-    inside = rows.filter(pl.col("node").is_between(first, first + block.nodes - 1))
-    return inside.with_columns(pl.col("node") - first)
-
-
-def _renumber(renumbered: pl.Series, nodes: int, rows: pl.DataFrame) -> pl.DataFrame:
-    node = renumbered[rows["node"]].alias("node")
-    return keep(replaced(rows, "node", node), node < nodes)
+    return {block: stack([piece for owner, piece in pieces if owner is block]) for block in blocks}
 
 
 class _Counter:
-    """Counts some rows of a shard, a few features at a time so that the keys stay in the cache."""
+    """Counts a few features at a time, so that the keys stay in the cache."""
 
-    def __init__(self, shard: Shard, rows: pl.DataFrame) -> None:
-        self.shard, self.rows, self.amounts = shard, rows, amounts_of(rows)
+    def __init__(self, shard: Shard, rows: pl.DataFrame, amounts: pl.DataFrame) -> None:
+        self.shard, self.rows, self.amounts = shard, rows, amounts
         self._bases: dict[tuple[int, int, bool], pl.Series] = {}
 
     def jobs(self, block: Block) -> Iterator[Callable[[], pl.DataFrame]]:
-        """Each counts a run of the block's features, up to those that are left to `grouping`."""
-        rows, start = len(self.rows), 0
-        end = len(block.features) - (0 if self.amounts.width else grouping.narrow_features(block, rows))
-        may_bundle = block.is_dense and rows >= _FEWEST_ROWS_TO_BUNDLE
+        """Each counts a run of the block's features."""
+        rows, start, end = len(self.rows), 0, len(block.features)
+        may_bundle = block.is_dense and rows >= self.shard.store.budget.switches.rows_to_bundle
         room = rows // _ROWS_A_BUNDLED_KEY // (block.nodes * block.labels) if may_bundle else 0
         while start < end:
             stop = start + 1
@@ -115,16 +84,19 @@ class _Counter:
         dtype = key_dtype(block.keys_a_feature * len(block.features) + FIRST_PLACE)
         shape = (block.width, hash(dtype), block.is_dense)
         if shape not in self._bases:
-            label = recast(labels_of(self.rows), dtype) + (FIRST_PLACE if block.is_dense else 0)
+            label = recast(self.rows[LABEL], dtype) + (FIRST_PLACE if block.is_dense else 0)
             node = recast(self.rows["node"], dtype)
             self._bases[shape] = (node * (block.width * block.labels) + label).rechunk()
         return self._bases[shape]
 
     def _count_bundled(self, block: Block, features: Sequence[int], widths: Sequence[int]) -> pl.DataFrame:
-        """Count several features as one, then take each one's margin from the small result."""
+        """Count several features as one, then take each one's margin from the small result.
+
+        Benchmark: operations, "weights".
+        """
         groups, combinations = block.nodes * block.labels, math.prod(widths)
         dtype = pl.UInt16 if groups * combinations + FIRST_PLACE < 1 << 16 else pl.UInt32
-        keys = recast(self.rows["node"], dtype) * block.labels + labels_of(self.rows)
+        keys = recast(self.rows["node"], dtype) * block.labels + self.rows[LABEL]
         for feature, width in zip(features, widths, strict=True):
             keys = keys * width + recast(self.shard.feature_codes(feature, self.rows), dtype)
         joint = count_densely(keys + FIRST_PLACE, self.amounts, groups * combinations).get_columns()

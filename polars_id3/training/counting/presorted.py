@@ -1,15 +1,18 @@
 """Sparse tables without a sort for each level: rows stay sorted by each feature on their way down.
 
 Rows in order within a node are in order within its children. So one stable partition gives the
-next level's order from this one's.
+next level's order from this one's. Benchmark: peers, "300k floats".
 """
 
 from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.training.counting.tables import ROWS, Block, add_runs, amounts_of, labels_of
+from polars_id3.training.counting.blocks import Block
+from polars_id3.training.counting.tables import add_runs, amounts_of
+from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.spec.frames import LABEL, ROWS
 from polars_id3.vectors import (
     chain,
     divide,
@@ -28,35 +31,21 @@ from polars_id3.vectors import (
     spread,
 )
 
-_FEWEST_ROWS = 8000
-_ROWS_A_NODE_TO_START = 256
-_FEWEST_VALUES = 256
-_BYTES_A_CELL = 8
+Orders = dict[int, tuple[pl.Series, pl.Series]]
+"""By feature: the rows in order of node, code and class, and each one's code and class as one key."""
 
 
-def suits(shard: Shard, block: Block, above: SortedLevel | None) -> bool:
-    """The first sort is dear, so many levels must be left. And a few values sort quickly anyway."""
-    rows = len(shard.active)
-    cells = rows * (len(shard.codes) // len(shard.examples))
-    if shard.has_parts or cells * _BYTES_A_CELL > shard.store.budget.shard_bytes:
-        return False
-    has_started = above is not None and block.features[0] in above.by_feature
-    is_varied = block.widths[len(block.widths) // 2] >= _FEWEST_VALUES
-    return rows >= _FEWEST_ROWS and is_varied and (has_started or rows >= _ROWS_A_NODE_TO_START * block.nodes)
+class PresortedLevel:
+    """The parts of a lone shard, each of which is a whole row. It uses up `inherited`, and fills `orders`."""
 
-
-class SortedLevel:
-    """The active rows of a lone shard, in which no row has been cut into parts."""
-
-    def __init__(self, shard: Shard, frontier: pl.DataFrame, above: SortedLevel | None) -> None:
-        self._shard, self._rows = shard, frame_of([values.rechunk() for values in shard.active])
-        self.by_feature: dict[int, tuple[pl.Series, pl.Series]] = {}
-        """The rows in order of node, code and class, and each one's code and class as one key."""
-        self._inherited = {} if above is None else above.by_feature
+    def __init__(self, shard: Shard, frontier: pl.DataFrame, inherited: Orders, orders: Orders) -> None:
+        self._shard, self._rows = shard, frame_of([values.rechunk() for values in shard.parts])
+        self._inherited, self._orders = inherited, orders
         node, row, count = self._rows["node"], self._rows["row"], len(shard.examples)
         self._node_ends = spread(frontier[ROWS].cum_sum() - 1, True, len(node), False, pl.Boolean)
         self._node = run_index(self._node_ends)
-        self._amounts = [spread(row, each, count, 0).alias(each.name) for each in amounts_of(self._rows)]
+        amounts = amounts_of(self._rows, Search.RANKED)
+        self._amounts = [spread(row, each, count, 0).alias(each.name) for each in amounts]
         if self._inherited:
             # Siblings have consecutive numbers, so their remainders tell them apart.
             self._siblings = int(number(run_lengths(run_ends(frontier["parent_id"])).max()))
@@ -65,8 +54,7 @@ class SortedLevel:
             partitioned = ordered_by(sibling[self._node], self._siblings, positions(len(node)))[1]
             self._by_node = spread(partitioned, positions(len(node)), len(node), 0)
 
-    def table(self, block: Block) -> pl.DataFrame:
-        """The block's table, unpacked."""
+    def entries(self, block: Block) -> pl.DataFrame:
         rows, keys = zip(*(self._sort(feature, block) for feature in block.features), strict=True)
         key = chain(keys)
         ends = run_ends(key) | chain([self._node_ends] * len(keys))
@@ -89,7 +77,7 @@ class SortedLevel:
         else:
             rows, space = self._rows, block.width * block.labels
             code = recast(self._shard.feature_codes(feature, rows), key_dtype(space))
-            row, key = rows["row"], code * block.labels + recast(labels_of(rows), code.dtype)
+            row, key = rows["row"], code * block.labels + recast(rows[LABEL], code.dtype)
             order = sorting_order(recast(rows["node"], pl.UInt64) * space + recast(key, pl.UInt64))
-        self.by_feature[feature] = row[order], key[order]
-        return self.by_feature[feature]
+        self._orders[feature] = row[order], key[order]
+        return self._orders[feature]

@@ -1,21 +1,20 @@
-"""Counting only the smaller of two siblings: the other's counts are their parent's less its own."""
+"""Counting only the smaller of two siblings: the other's counts are their parent's less its own.
+
+Benchmark: peers, "2M text, CART".
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import polars as pl
 
-from polars_id3.training.counting.packed_keys import count_blocks, merge_blocks
-from polars_id3.training.counting.tables import ROWS, Block
-from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.storage.holders import Holder
+from polars_id3.training.counting.blocks import Block
+from polars_id3.training.spec.frames import ROWS
 from polars_id3.vectors import (
     chain,
-    divide,
     find,
     keep,
     named,
@@ -28,86 +27,40 @@ from polars_id3.vectors import (
     spread,
 )
 
-_FEWEST_ROWS = 1 << 16
 _LEAST_SAVING = 0.1
-_ROWS_A_DERIVED_KEY = 4
-_ROWS_A_RECALLED_KEY = 8
 
 
-class Subtractor:
-    """Counts level after level, and keeps each one's dense, unweighted tables to subtract from and recall."""
+@dataclass(frozen=True)
+class Subtraction:
+    nodes: pl.DataFrame
+    parents: pl.DataFrame
+    parent_tables: dict[int, pl.Series]
 
-    def __init__(self, most_entries: int, labels: int) -> None:
-        self._most_entries, self._labels = most_entries, labels
-        self._tables: dict[int, pl.Series] = {}
-        """By feature: an Array with a row for each node."""
-        self._frontier = pl.DataFrame()
-
-    def start_level(self, frontier: pl.DataFrame) -> None:
-        self._parents, self._tables = self._tables, {}
-        self._room = self._most_entries if frontier[ROWS].sum() >= _FEWEST_ROWS else 0
-        self._derived = self._larger_siblings(frontier) if self._parents else pl.DataFrame()
-        self._frontier = frontier
-
-    def count(self, shards: Holder[Shard], blocks: Sequence[Block]) -> list[pl.DataFrame]:
-        derived, nodes = self._derived, len(self._frontier)
-        known = [block for block in blocks if len(derived) and self._has_parents(block)]
-        tables: dict[Block, pl.DataFrame] = {}
-        if others := [block for block in blocks if block not in known]:
-            tables |= zip(
-                others, shards.reduce(partial(count_blocks, others, None), merge_blocks), strict=True
-            )
-        if known:
-            # The nodes to count come first, then those to derive.
-            fewer = nodes - len(derived)
-            is_counted = spread(derived["node"], False, nodes, True, pl.Boolean)
-            place = (running_count(is_counted) - 1).scatter(derived["node"], positions(len(derived)) + fewer)
-            smaller = [replace(block, nodes=fewer) for block in known]
-            counted = shards.reduce(partial(count_blocks, smaller, place), merge_blocks)
-            if counted[0].width > 1:  # shared rows have brought in weights, which the parents' tables lack
-                self._parents = {}
-                return self.count(shards, blocks)
-            tables |= zip(known, map(partial(self._completed, place), smaller, counted), strict=True)
-        for block, table in tables.items():
-            if table.columns == [ROWS] and block.nodes == nodes and len(table) <= self._room:
-                self._room -= len(table)
-                by_segment = table[ROWS].reshape((block.segments, -1))
-                self._tables |= {
-                    feature: by_segment.slice(index * nodes, nodes)
-                    for index, feature in enumerate(block.features)
-                }
-        return [tables[block] for block in blocks]
-
-    def recall(self, node: pl.Series, feature: pl.Series) -> pl.DataFrame | None:
-        """The counts of some nodes, each for a feature of its own. `split` is a position among them."""
-        if not self._tables or not (used := set(feature)) <= self._tables.keys():
-            return None
-        width = max(_size(self._tables[each]) for each in used)
-        if len(node) * width * _ROWS_A_RECALLED_KEY > number(self._frontier[ROWS].sum()):
-            return None
-        keys, counts = [], []
-        for each in used:
-            split = positions(len(node)).filter(feature == each)
-            rows = self._tables[each][node[split]].reshape((-1,))
-            keys.append(outer_sum(split * width, positions(len(rows) // len(split))))
-            counts.append(rows)
-        rows = chain(counts)
-        split, key = divide(chain(keys).filter(rows > 0), width)
-        code, label = divide(key, self._labels)
-        return named(split=split, code=code, label=label, rows=rows.filter(rows > 0))
-
-    def _has_parents(self, block: Block) -> bool:
+    def has_parents(self, block: Block) -> bool:
+        tables = [self.parent_tables.get(feature) for feature in block.features]
         size = block.width * block.labels
-        return (
-            block.is_dense
-            and block.nodes == len(self._frontier)
-            and block.keys_a_feature * _ROWS_A_DERIVED_KEY <= number(self._frontier[ROWS].sum())
-            and all(each in self._parents and _size(self._parents[each]) == size for each in block.features)
+        is_alike = (
+            each is not None and isinstance(each.dtype, pl.Array) and each.dtype.size == size
+            for each in tables
         )
+        return all(is_alike) and len(self._derived) > 0
 
-    def _larger_siblings(self, frontier: pl.DataFrame) -> pl.DataFrame:
+    def tables(
+        self, blocks: Sequence[Block], count: Callable[[Sequence[Block], pl.Series], list[pl.DataFrame]]
+    ) -> list[pl.DataFrame]:
+        derived, nodes = self._derived["node"], len(self.nodes)
+        # The nodes to count come first, then those to derive.
+        fewer = nodes - len(derived)
+        is_counted = spread(derived, False, nodes, True, pl.Boolean)
+        place = (running_count(is_counted) - 1).scatter(derived, positions(len(derived)) + fewer)
+        smaller = [replace(block, nodes=fewer) for block in blocks]
+        return list(map(partial(self._completed, place), smaller, count(smaller, place)))
+
+    @cached_property
+    def _derived(self) -> pl.DataFrame:
         """`node`, `sibling` and `parent`, as positions, where two nodes hold all of their parent's rows."""
-        above, rows, ends = self._frontier, frontier[ROWS], run_ends(frontier["parent_id"])
+        frontier, above = self.nodes, self.parents
+        rows, ends = frontier[ROWS], run_ends(frontier["parent_id"])
         second = positions(len(frontier)).filter(ends & ~previous(ends, True))
         first, parent = second - 1, find(above["node_id"], frontier["parent_id"][second])
         is_larger = rows[second] > rows[first]
@@ -124,7 +77,7 @@ class Subtractor:
     def _completed(self, place: pl.Series, smaller: Block, table: pl.DataFrame) -> pl.DataFrame:
         derived, feature = self._derived, positions(len(smaller.features))
         counted = table[ROWS].reshape((smaller.segments, -1))
-        parents = chain([self._parents[each][derived["parent"]] for each in smaller.features])
+        parents = chain([self.parent_tables[each][derived["parent"]] for each in smaller.features])
         larger = parents - counted[outer_sum(feature * smaller.nodes, place[derived["sibling"]])]
         sources = [
             part
@@ -136,8 +89,3 @@ class Subtractor:
         ]
         in_order = chain(sources)[outer_sum(feature * len(place), place)]
         return named(rows=in_order.reshape((-1,)))
-
-
-def _size(table: pl.Series) -> int:
-    """The keys of each node."""
-    return cast(pl.Array, table.dtype).size

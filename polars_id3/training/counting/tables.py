@@ -7,15 +7,16 @@ its row i is key i. Both have `rows`, and the sums of any other amounts.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
-from polars_id3.training.spec.roles import TARGET, WEIGHT
+from polars_id3.training.counting.blocks import Block
+from polars_id3.training.encoding.coding import Search
+from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SWING
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import (
     divide,
-    filled,
     frame_of,
     named,
     number,
@@ -32,62 +33,26 @@ from polars_id3.vectors import (
     stack,
 )
 
-KEY, ROWS = "key", "rows"
-MASS, SPREAD = "mass", "spread"
-"""For regression: the weighted sums of the residuals, and of their sizes."""
-
 FIRST_PLACE = 2
-FEWEST_DENSE_ROWS = 500
-_MOST_KEYS_TO_COMPARE = 12
 _LONGEST_SHORT_RUN = 16
 _WORTH_STREAMING = 1 << 15
 
 
-@dataclass(frozen=True)
-class Block:
-    """Some features of some consecutive nodes. Each pair of a feature and a node is a segment."""
-
-    first_node: int
-    nodes: int
-    features: tuple[int, ...]
-    """The widest first."""
-    widths: tuple[int, ...]
-    width: int
-    """The room for each feature's codes in a key."""
-    labels: int
-    is_dense: bool
-
-    @property
-    def keys_a_feature(self) -> int:
-        return self.nodes * self.width * self.labels
-
-    @property
-    def segments(self) -> int:
-        return self.nodes * len(self.features)
-
-    def most_entries(self, rows: int) -> int:
-        return min(rows, self.keys_a_feature) * len(self.features)
-
-    def unpack(self, table: pl.DataFrame) -> pl.DataFrame:
-        """A sparse table with `segment`, `code` and `label` in place of its key."""
-        key, *amounts = sparse(table).get_columns()
-        cell, label = divide(key, self.labels)
-        segment, code = divide(cell, self.width)
-        parts = (recast(part, pl.UInt32) for part in (segment, code, label))
-        return named(**dict(zip(("segment", "code", "label"), parts, strict=True))).hstack(amounts)
+def unpacked(block: Block, table: pl.DataFrame) -> pl.DataFrame:
+    """A block's table as ENTRIES."""
+    key, *amounts = sparse(table).get_columns()
+    cell, label = divide(key, block.labels)
+    segment, code = divide(cell, block.width)
+    return named(
+        segment=recast(segment, pl.UInt32), code=recast(code, pl.UInt32), label=recast(label, pl.UInt32)
+    ).hstack(amounts)
 
 
-def labels_of(rows: pl.DataFrame) -> pl.Series:
-    """Each row's class. All rows of a regression share one."""
-    return filled(0, len(rows), pl.UInt16) if "residual" in rows else rows[TARGET]
-
-
-def amounts_of(rows: pl.DataFrame) -> pl.DataFrame:
-    """What each row adds to its key, beside being one row."""
-    amounts = [rows[WEIGHT]] if WEIGHT in rows else []
-    if "residual" in rows:
-        mass = rows["residual"] * rows[WEIGHT] if amounts else rows["residual"]
-        amounts += [mass.alias(MASS), mass.abs().alias(SPREAD)]
+def amounts_of(parts: pl.DataFrame, search: Search) -> pl.DataFrame:
+    """What each part adds to its key, beside being one row. Only a bucket's bound needs the swing."""
+    amounts = [parts[name] for name in (WEIGHT, SIZE, MASS) if name in parts]
+    if MASS in parts and search is Search.BUCKETED:
+        amounts.append(parts[MASS].abs().alias(SWING))
     return frame_of(amounts)
 
 
@@ -120,20 +85,17 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
     """Count keys below `space`, each given as its place: the key plus `FIRST_PLACE`."""
     if amounts.width:
         keyed = amounts.hstack([places.alias(KEY)]).lazy()
-        grouped = keyed.group_by(KEY).agg(pl.len().alias(ROWS), pl.all().sum())
+        grouped = keyed.group_by(KEY).agg(pl.len().cast(pl.UInt32).alias(ROWS), pl.all().sum())
         place, *sums = grouped.collect(engine=engine_for(len(places)))
         return pl.DataFrame(
             [spread(place - FIRST_PLACE, amount, space, 0).alias(amount.name) for amount in sums]
         )
-    if space <= _MOST_KEYS_TO_COMPARE:
-        return named(
-            rows=pl.Series([(places == key + FIRST_PLACE).sum() for key in range(space)], dtype=pl.UInt32)
-        )
-    # A histogram is several times faster than hashing. Two extra values fix its range, so that
+    # A histogram is several times faster than hashing (peers, "2M floats").
+    # Two extra values fix its range, so that
     # bin i is exactly (i, i + 1]. They fall into a spare bin at each end.
     padded = pl.Series(KEY, [0, space + FIRST_PLACE], dtype=places.dtype).append(places)
     counts = padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space + FIRST_PLACE).alias(ROWS))
-    return counts.slice(1, space)
+    return recast(counts.to_series(), pl.UInt32).slice(1, space).to_frame()
 
 
 def engine_for(rows: int) -> Literal["streaming", "in-memory"]:

@@ -1,7 +1,7 @@
 """Counting features of few values: list each node's and class's codes, then count each value in the lists.
 
 That takes a pass for each value, but such a pass compares many bytes at a time, and takes about a
-hundredth of a histogram's time.
+hundredth of a histogram's time. Benchmark: peers, "2M text".
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from operator import add, sub
 import polars as pl
 
 from polars_id3.threads import in_slices
-from polars_id3.training.counting.tables import Block, labels_of
+from polars_id3.training.counting.blocks import Block
 from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.spec.frames import LABEL
 from polars_id3.vectors import (
     chain,
     filled,
@@ -25,11 +26,9 @@ from polars_id3.vectors import (
     positions,
     recast,
     spread,
+    stack,
 )
 
-_MOST_VALUES = 64
-_MOST_KEYS_A_FEATURE = 1 << 18
-_FEWEST_CELLS = 1 << 17
 _FEATURES_AT_ONCE = 32
 _ALIKE = 0.8
 
@@ -37,32 +36,19 @@ _Run = tuple[Block, range]
 """Some places in a block."""
 
 
-def narrow_features(block: Block, rows: int) -> int:
-    """How many of the block's last features are best counted this way."""
-    if not block.is_dense or block.keys_a_feature > _MOST_KEYS_A_FEATURE:
-        return 0
-    count = sum(width <= _MOST_VALUES for width in block.widths)
-    return count if count * rows >= _FEWEST_CELLS else 0
-
-
-def count_narrow(
-    shard: Shard, rows: pl.DataFrame, blocks: Sequence[Block]
-) -> list[tuple[Block, pl.DataFrame]]:
-    """The pieces of the blocks' dense tables that hold their narrow features, in order."""
-    runs = [
-        (block, places) for block in blocks for places in _alike(block, narrow_features(block, len(rows)))
+def count(shard: Shard, parts: pl.DataFrame, blocks: Sequence[Block]) -> dict[Block, pl.DataFrame]:
+    """The blocks' dense tables for some parts of a shard."""
+    runs = [(block, places) for block in blocks for places in _alike(block)]
+    by_slice = in_slices(partial(_count_slice, shard, runs), parts) if runs else []
+    pieces = [
+        (run[0], _in_key_order(run, reduce(add, each))) for run, *each in zip(runs, *by_slice, strict=True)
     ]
-    if not runs:
-        return []
-    by_slice = in_slices(partial(_count_slice, shard, runs), rows)
-    return [
-        (run[0], _in_key_order(run, reduce(add, parts))) for run, *parts in zip(runs, *by_slice, strict=True)
-    ]
+    return {block: stack([piece for owner, piece in pieces if owner is block]) for block in blocks}
 
 
-def _alike(block: Block, count: int) -> Iterator[range]:
-    """The block's last places, in runs of features that are about as wide as each other."""
-    start = len(block.widths) - count
+def _alike(block: Block) -> Iterator[range]:
+    """The block's places, in runs of features that are about as wide as each other."""
+    start = 0
     while widths := block.widths[start : start + _FEATURES_AT_ONCE]:
         stop = start + sum(width >= _ALIKE * widths[0] - 1 for width in widths)
         yield range(start, stop)
@@ -73,7 +59,7 @@ def _count_slice(shard: Shard, runs: Sequence[_Run], rows: pl.DataFrame) -> list
     """For each run, the counts by code, then feature, then node and class."""
     block = runs[0][0]
     groups = block.nodes * block.labels
-    key = rows["node"] * block.labels + recast(labels_of(rows), pl.UInt32)
+    key = rows["node"] * block.labels + recast(rows[LABEL], pl.UInt32)
     group, row = ordered_by(key.rechunk(), groups, rows["row"].rechunk())
     group = group.alias("group").set_sorted()
     features = [block.features[place] for block, places in runs for place in places]
@@ -86,7 +72,7 @@ def _count_slice(shard: Shard, runs: Sequence[_Run], rows: pl.DataFrame) -> list
     for block, places in runs:
         alike = chain([next(lists) for _ in places]).to_frame()
         sizes, *known = alike.select_seq(_counts_below(block.widths[places[0]]))
-        counts.append(chain([reduce(sub, known, sizes), *known]))
+        counts.append(recast(chain([reduce(sub, known, sizes), *known]), pl.UInt32))
     return counts
 
 

@@ -18,9 +18,10 @@ class Census:
     rows: int
     unlabelled: int
     weight: float
-    lightest: float
+    is_weighted: bool
     whole_weights: bool
     least_target: float
+    most_target: float
     known: dict[str, int]
     """The rows that are not null, for each text column."""
     words: dict[str, int]
@@ -48,9 +49,10 @@ def _census_of(is_regression: bool, chunk: Chunk) -> Census:
         rows,
         chunk.unlabelled,
         weight=rows if weights is None else number(weights.sum()),
-        lightest=1.0 if weights is None or not rows else number(weights.min()),
+        is_weighted=weights is not None,
         whole_weights=weights is None or (weights == weights.floor()).all(),
         least_target=number(chunk.rows[TARGET].min()) if is_regression and rows else math.inf,
+        most_target=number(chunk.rows[TARGET].max()) if is_regression and rows else -math.inf,
         known={name: chunk.rows[name].count() for name in chunk.words},
         words={name: len(words) for name, words in chunk.words.items()},
     )
@@ -61,9 +63,10 @@ def _merge_censuses(parts: list[Census]) -> Census:
         sum(part.rows for part in parts),
         sum(part.unlabelled for part in parts),
         sum(part.weight for part in parts),
-        min(part.lightest for part in parts),
+        parts[0].is_weighted,
         all(part.whole_weights for part in parts),
         min(part.least_target for part in parts),
+        max(part.most_target for part in parts),
         {name: sum(part.known[name] for part in parts) for name in parts[0].known},
         {name: sum(part.words[name] for part in parts) for name in parts[0].words},
     )

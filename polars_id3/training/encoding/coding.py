@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 import polars as pl
 
-from polars_id3.dtypes import sortable
+from polars_id3.dtypes import sortable, to_stored
 from polars_id3.model.header import Feature
 from polars_id3.training.encoding.grid import Grid
-from polars_id3.vectors import chain, filled, only_where, run_ends
+from polars_id3.vectors import chain, filled, only_where, recast, run_ends
 
 _WORTH_A_GRID = 1 << 15
-_FEW_WORDS = 200
 _LEAST_KEY = -(1 << 63)
 
 
@@ -49,26 +48,37 @@ class Coding:
     def width(self) -> int:
         return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
 
-    @cached_property
-    def edge_keys(self) -> pl.Series:
-        """The cut at the end of each bucket."""
-        first, last = filled(_LEAST_KEY, 1, pl.Int64), filled(-_LEAST_KEY - 1, 1, pl.Int64)
-        return pl.concat([first, order_key(self.values).alias(""), last], rechunk=True)
+    def including(self, values: pl.Series) -> Coding:
+        """The coding with these among its values or edges, whether or not a row holds them."""
+        if values.is_empty() or self.feature.order is not None:
+            return self
+        return replace(self, values=ascending_distinct(chain([self.values, values])))
+
+    def as_held(self, values: pl.Series) -> pl.Series:
+        """An ordinal feature's words as their positions in its order. Other values stay as they are."""
+        order = self.feature.order
+        return values if order is None else recast(values.cast(pl.Enum(order)).to_physical(), pl.UInt32)
+
+    def as_read(self, values: pl.Series) -> pl.Series:
+        order = self.feature.order
+        return values if order is None else pl.Series(order, dtype=pl.String)[values]
 
     def encode(self, values: pl.Series) -> pl.Series:
         return self.encoder(len(values))(values)
 
     def encoder(self, rows: int) -> Callable[[pl.Series], pl.Series]:
         """A function that is to encode so many values, in any number of calls."""
-        if self.values.dtype == pl.String and len(self.values) <= _FEW_WORDS:
-            code_of = {word: code for code, word in enumerate([None, *self.values.to_list()])}
-            return lambda words: pl.Series([code_of[word] for word in words.to_list()], dtype=pl.UInt32)
         edges = sortable(self.values)
         grid = Grid.over(edges) if rows >= max(_WORTH_A_GRID, len(edges) // 4) else None
 
         def encode(values: pl.Series) -> pl.Series:
             keys = sortable(values)
-            codes = (edges.search_sorted(keys, side="left") if grid is None else grid.below(keys)) + 1
+            codes = (
+                recast(
+                    edges.search_sorted(keys, side="left") if grid is None else grid.below(keys), pl.UInt32
+                )
+                + 1
+            )
             return only_where(values.is_not_null(), codes) if values.has_nulls() else codes
 
         return encode
@@ -90,6 +100,12 @@ class Coding:
         if self.search is Search.BUCKETED:
             return order_key(thresholds)
         return sortable(self.values).search_sorted(sortable(thresholds), side="right").cast(pl.Int64)
+
+    def test_at(self, thresholds: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
+        """The `threshold`, `cut` and `code` of a TEST at each of these."""
+        cut = self.cut_at(thresholds)
+        code = self.encode(thresholds) if self.search is Search.BUCKETED else recast(cut, pl.UInt32)
+        return to_stored(self.as_read(thresholds)), cut, code
 
     def threshold_between(self, low: pl.Series, high: pl.Series) -> pl.Series:
         """The threshold that parts two neighbouring cuts' values."""
@@ -153,7 +169,9 @@ def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
     if not low.dtype.is_float():
         halfway = pair.select(a // 2 + b // 2 + (a % 2 + b % 2) // 2).to_series()
         return from_physical(halfway, low.dtype)
-    exact = a.cast(pl.Float64) / 2 + b.cast(pl.Float64) / 2
+    # A Float32 is taken as it prints, so that 5.3 and 5.6 give 5.45.
+    wide = [(end.cast(pl.String) if low.dtype == pl.Float32 else end).cast(pl.Float64) for end in (a, b)]
+    exact = wide[0] / 2 + wide[1] / 2
     # 0.3815 reads better than 0.38150000000000006, and parts the same values.
     choices = [exact.round_sig_figs(15).cast(low.dtype), exact.cast(low.dtype)]
     usable = [pl.when((a <= choice) & (choice < b)).then(choice) for choice in choices]

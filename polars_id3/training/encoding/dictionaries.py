@@ -16,6 +16,7 @@ from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.encoding.sampling import quantile_edges, sample_rows
 from polars_id3.training.storage.holders import Holder
 from polars_id3.training.storage.store import Budget
+from polars_id3.vectors import positions
 
 _WORTH_THREADS = 1 << 17
 
@@ -31,7 +32,7 @@ def find_codings(
 ) -> list[Coding]:
     """A coding for each feature. The exact search gives the same tree whichever of its two it gets."""
     nominal = [name for name, feature in features.items() if feature.nominal]
-    ordered = [name for name, feature in features.items() if not feature.nominal]
+    ordered = [name for name, feature in features.items() if not feature.is_matched_by_value]
     most_ranks = max_bins or budget.switches.most_ranks
     if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
         values, edges = dictionaries(chunks, list(features)), {}
@@ -46,6 +47,8 @@ def find_codings(
         edges = {name: quantile_edges(sample, name, buckets) for name in ordered if values.get(name) is None}
 
     def coding(name: str, feature: Feature) -> Coding:
+        if feature.order is not None:
+            return Coding(feature, name, Search.RANKED, positions(len(feature.order)))
         if (found := values.get(name)) is not None:
             return Coding(feature, name, Search.NOMINAL if feature.nominal else Search.RANKED, found)
         return Coding(feature, name, Search.BINNED if max_bins else Search.BUCKETED, edges[name])

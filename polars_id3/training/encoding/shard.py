@@ -12,13 +12,13 @@ from polars_id3.dtypes import nan_as_null
 from polars_id3.threads import parallel_map
 from polars_id3.training.encoding.coding import Coding, Search, order_key
 from polars_id3.training.encoding.reading import Chunk
+from polars_id3.training.spec.frames import MASS
 from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.storage.store import Store
 from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, recast
 
 _WORTH_THREADS = 1 << 20
-_ROWS_TO_GATHER_APART = 10_000
-_TRAVELLER_COLUMNS = ("row", TARGET, WEIGHT)
+_PLACE_COLUMNS = ("node", "branch", MASS)
 
 
 @dataclass(frozen=True)
@@ -26,81 +26,86 @@ class Shard:
     codes: pl.DataFrame
     """One column: the first feature's codes, then the second's, and so on."""
     raw: pl.DataFrame
-    """The values of the bucketed features, named by their index."""
+    """The values of the bucketed features, each named by its position."""
     examples: pl.DataFrame
-    """Each row's `target` (a class number, or a quantity), and its `weight` if it has one."""
+    """The frame EXAMPLES."""
     position: int
     store: Store
-    travellers: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The rows still on their way down: `row`, `target` and maybe `weight`.
-
-    Under fractional missing values a row appears once for each node that has a part of it.
-    """
+    moving: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The columns of `parts` that change only when a part is dropped or shared out."""
     places: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Each traveller's `node` or `branch`, and maybe its `residual`. Often nothing else changes in a step."""
-    has_parts: bool = False
-    """Whether rows have been cut into parts. Until then, the travellers are in order."""
-    nearest: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The raw values beside the cuts that the rows last took."""
-
-    def __sizeof__(self) -> int:
-        return sum(
-            int(frame.estimated_size()) for frame in (self.codes, self.raw, self.examples, self.active)
-        )
+    """The columns that change at every step."""
+    has_repeats: bool = False
+    """Whether a row may have several parts. Until then, the parts are in the rows' order."""
 
     @cached_property
-    def active(self) -> pl.DataFrame:
-        return self.travellers.hstack(self.places.get_columns())
+    def parts(self) -> pl.DataFrame:
+        """The frame PARTS."""
+        return self.moving.hstack(self.places.get_columns())
 
-    def with_active(self, active: pl.DataFrame, *, with_parts: bool = False) -> Shard:
-        travellers = self.travellers
-        if with_parts or len(active) != len(travellers) or not travellers.width:
-            travellers = self.store.keep(
-                frame_of([each for each in active if each.name in _TRAVELLER_COLUMNS])
-            )
-        places = self.store.keep(frame_of([each for each in active if each.name not in _TRAVELLER_COLUMNS]))
-        return replace(self, travellers=travellers, places=places, has_parts=self.has_parts or with_parts)
+    def with_parts(self, parts: pl.DataFrame, *, repeated: bool = False) -> Shard:
+        moving = self.moving
+        if repeated or len(parts) != len(moving) or not moving.width:
+            moving = self.store.keep(frame_of([each for each in parts if each.name not in _PLACE_COLUMNS]))
+        places = self.store.keep(frame_of([each for each in parts if each.name in _PLACE_COLUMNS]))
+        return replace(self, moving=moving, places=places, has_repeats=self.has_repeats or repeated)
 
-    def feature_codes(self, feature: int, rows: pl.DataFrame | None = None) -> pl.Series:
-        """One feature's codes, for all rows or for a selection of the active ones."""
+    def feature_codes(self, feature: int, parts: pl.DataFrame | None = None) -> pl.Series:
+        """One feature's codes, for all rows or for a selection of the parts."""
         count = len(self.examples)
         codes = self.codes.to_series().slice(feature * count, count)
-        return codes if rows is None or self._is_everything(rows) else codes[rows["row"]]
+        return codes if parts is None or self._is_everything(parts) else codes[parts["row"]]
 
-    def stacked_codes(self, features: Sequence[int], rows: pl.DataFrame) -> pl.Series:
-        """Several features' codes for the same rows, one feature after another."""
-        if len(rows) > _ROWS_TO_GATHER_APART or self._is_everything(rows):
-            return chain([self.feature_codes(feature, rows) for feature in features])
+    def stacked_codes(self, features: Sequence[int], parts: pl.DataFrame) -> pl.Series:
+        """Several features' codes for the same parts, one feature after another."""
+        if len(features) == 1 or self._is_everything(parts):
+            return chain([self.feature_codes(feature, parts) for feature in features])
         starts = pl.Series([feature * len(self.examples) for feature in features], dtype=pl.UInt32)
-        return self.codes.to_series()[outer_sum(starts, rows["row"])]
+        return self.codes.to_series()[outer_sum(starts, parts["row"])]
 
     def codes_of(self, features: pl.Series, choice: pl.Series, row: pl.Series) -> pl.Series:
         """For each row, the code of its own choice among some features."""
         return self.codes.to_series()[(features * len(self.examples))[choice] + row]
 
     def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
-        return order_key(self.raw[str(feature)][row])
+        return order_key(nan_as_null(self.raw[str(feature)][row]))
 
     def values(self, feature: int, coding: Coding, row: pl.Series | None = None) -> pl.Series:
-        """One feature's values in its own dtype."""
+        """One feature's values as they were read."""
         is_raw = coding.search is Search.BUCKETED
         held = self.raw[str(feature)] if is_raw else self.feature_codes(feature)
         held = held if row is None else held[row]
-        return nan_as_null(held) if is_raw else coding.decode(held)
+        return nan_as_null(held) if is_raw else coding.as_read(coding.decode(held))
 
     def weights(self) -> pl.Series:
         if WEIGHT in self.examples:
             return self.examples[WEIGHT]
         return filled(1.0, len(self.examples), pl.Float64).alias(WEIGHT)
 
-    def class_factors(self, factors: pl.Series | None) -> pl.Series:
-        """Each row's factor, given each class's. A regression has one for all rows."""
-        if factors is None or len(factors) == 1:
-            return filled(1.0 if factors is None else factors[0], len(self.examples), pl.Float64)
-        return factors[self.examples[TARGET]]
+    def copies(
+        self, row: pl.Series, weight: pl.Series | None, group: pl.Series, features: Sequence[int]
+    ) -> Shard | None:
+        """A shard of these rows, whose first feature has the codes `group`, and whose others are `features`."""
+        if row.is_empty():
+            return None
+        dtype = max(group.dtype, self.codes.dtypes[0], key=[pl.UInt8, pl.UInt16, pl.UInt32].index)
+        codes = [group, *(self.feature_codes(feature)[row] for feature in features)]
+        raw = [
+            self.raw[str(old)][row].alias(str(new))
+            for new, old in enumerate(features, 1)
+            if str(old) in self.raw
+        ]
+        examples = [self.examples[TARGET][row], *([] if weight is None else [weight.alias(WEIGHT)])]
+        frames = (
+            chain(recast(each, dtype) for each in codes).to_frame("code"),
+            frame_of(raw),
+            frame_of(examples),
+        )
+        codes_kept, raw_kept, examples_kept = map(self.store.keep, frames)
+        return Shard(codes_kept, raw_kept, examples_kept, self.position, self.store)
 
-    def _is_everything(self, rows: pl.DataFrame) -> bool:
-        return not self.has_parts and len(rows) == len(self.examples)
+    def _is_everything(self, parts: pl.DataFrame) -> bool:
+        return not self.has_repeats and len(parts) == len(self.examples)
 
 
 def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> Shard | None:
@@ -134,6 +139,6 @@ def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:
         return pl.concat(
             recast(encoder(nan_as_null(part)), dtype).alias("code") for part in chunk.slices(name)
         )
-    by_word = coding.encode(chunk.distinct(name)).cast(dtype).alias("code")
+    by_word = coding.encode(coding.as_held(chunk.distinct(name))).cast(dtype).alias("code")
     codes = pl.concat(by_word[recast(part, pl.UInt32)] for part in chunk.slices(name))
     return codes.fill_null(0) if codes.has_nulls() else codes

@@ -6,25 +6,25 @@ import math
 
 import polars as pl
 
+from polars_id3.model.costs import least_cost
 from polars_id3.model.shape import along_paths, cut_at, drop, from_leaves, subtree_sums, under
-from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.growth.replaying import replay
-from polars_id3.training.spec.settings import Settings
-from polars_id3.training.splitting.candidates import SPLIT_SCHEMA
-from polars_id3.training.splitting.search import C45_SLACK
+from polars_id3.training.growth.descent import Roots
+from polars_id3.training.growth.grower import replay
+from polars_id3.training.growth.plans import Plan
+from polars_id3.training.routing.levels import Forest
+from polars_id3.training.spec import c45
+from polars_id3.training.spec.frames import SIZE, TEST
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import positions, spread
 
-DEFAULT_CONFIDENCE = 0.25
-_COLLAPSE_SLACK = 1e-3
-_PREFER_SMALLER = 0.1 + C45_SLACK
-_SPLIT_COLUMNS = ("is_leaf", *SPLIT_SCHEMA, "threshold")
+_SPLIT_COLUMNS = ("is_leaf", *TEST)
 
 
-def collapse(nodes: pl.DataFrame) -> pl.DataFrame:
+def collapse(forest: Forest, nodes: pl.DataFrame) -> pl.DataFrame:
     """Drop the subtrees that correct no training error."""
-    errors = _errors(nodes)
+    errors = _cases_and_errors(forest, nodes)[1]
     below = subtree_sums(nodes, errors * nodes["is_leaf"].cast(pl.Float64))
-    return cut_at(nodes, below >= errors - _COLLAPSE_SLACK)
+    return cut_at(nodes, (below >= errors - c45.COLLAPSE_SLACK) & ~nodes["is_fixed"])
 
 
 def estimated_errors(weight: pl.Series, errors: pl.Series, confidence: float) -> pl.Series:
@@ -44,57 +44,61 @@ def estimated_errors(weight: pl.Series, errors: pl.Series, confidence: float) ->
     return pl.DataFrame({"n": weight, "e": errors}).select(e + extra).to_series()
 
 
-def without_raising(nodes: pl.DataFrame, confidence: float) -> pl.Series:
+def without_raising(forest: Forest, nodes: pl.DataFrame, confidence: float) -> pl.Series:
     """The nodes that would become leaves if no branch were raised: a forecast that needs no rows."""
-    as_leaf = estimated_errors(nodes["n_samples"], _errors(nodes), confidence)
+    as_leaf = estimated_errors(*_cases_and_errors(forest, nodes), confidence).fill_nan(0.0)
 
     def cheaper(own: pl.Series, below: pl.Series) -> pl.Series:
-        return own.zip_with((below == 0) | (own <= below + _PREFER_SMALLER), below)
+        return own.zip_with((below == 0) | (own <= below + c45.PREFER_SMALLER), below)
 
-    return from_leaves(nodes, as_leaf, cheaper) == as_leaf
+    return (from_leaves(nodes, as_leaf, cheaper) == as_leaf) & ~nodes["is_fixed"]
 
 
-def prune_pessimistically(data: Dataset, settings: Settings, nodes: pl.DataFrame) -> pl.DataFrame:
+def prune_pessimistically(roots: Roots, nodes: pl.DataFrame) -> pl.DataFrame:
     """Work upward in rounds. Each round settles every node whose children are settled."""
-    confidence = settings.confidence or DEFAULT_CONFIDENCE
+    forest = roots.level.forest
+    confidence = forest.settings.confidence or c45.CONFIDENCE
 
     def with_costs(nodes: pl.DataFrame) -> pl.DataFrame:
-        as_leaf = estimated_errors(nodes["n_samples"], _errors(nodes), confidence)
+        as_leaf = estimated_errors(*_cases_and_errors(forest, nodes), confidence)
         return nodes.with_columns(as_leaf=as_leaf, cost=pl.when("is_leaf").then(as_leaf))
 
-    nodes, was_raised = with_costs(nodes), False
-    while nodes["cost"][0] is None:
-        ready = _ready(nodes)
+    nodes, was_raised = with_costs(nodes.drop("source", strict=False)), False
+    while len(ready := _ready(nodes)):
         # Raising a leaf is the same as becoming one, which needs no look at the rows.
         needs_rows = ~nodes["is_leaf"][ready["heaviest"]]
         if not needs_rows.all():
             nodes = _settle(nodes, ready.filter(~needs_rows).with_columns(raised="as_leaf"))
             continue
-        trial = with_costs(_try_raising(data, settings, nodes, ready))
+        trial = with_costs(_try_raising(roots, nodes, ready))
         raised_costs = trial.group_by("origin").agg(raised=pl.col("cost").sum())
         ready = ready.join(raised_costs, left_on="node_id", right_on="origin")
-        raised = ready.filter(~_becomes_leaf() & (pl.col("raised") <= pl.col("subtree") + _PREFER_SMALLER))
+        raised = ready.filter(~_becomes_leaf() & (pl.col("raised") <= pl.col("subtree") + c45.PREFER_SMALLER))
         nodes = _settle(nodes, ready.join(raised, on="node_id", how="anti"))
         if len(raised):
             nodes, was_raised = _graft(nodes, trial, raised["node_id"]), True
     nodes = cut_at(nodes.with_columns(is_leaf=pl.col("feature").is_null()), nodes["is_leaf"]).drop(
         "as_leaf", "cost"
     )
-    if not was_raised:
-        return nodes
-    return replay(data, settings, nodes, nodes["node_id"], with_gains=True).drop("source")
+    return replay(roots, Plan(nodes, nodes["node_id"])) if was_raised else nodes
 
 
-def _errors(nodes: pl.DataFrame) -> pl.Series:
-    return nodes["n_samples"] - nodes["class_counts"].arr.max()
+def _cases_and_errors(forest: Forest, nodes: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """Each node's weight, and the cost of its errors as a leaf, in cases of its tree's mean weight."""
+    roots, root, counts = forest.roots, nodes["root"], nodes["class_counts"]
+    if "class_factors" in roots:
+        counts = counts * roots["class_factors"][root]
+    case = (roots[WEIGHT] / roots[SIZE])[root]
+    return nodes[WEIGHT] / case, least_cost(forest.data.header.costs, counts) / case
 
 
 def _ready(nodes: pl.DataFrame) -> pl.DataFrame:
     """The unsettled nodes whose children are settled, with their `subtree` cost and `heaviest` child."""
-    weight, cost = pl.col("n_samples"), pl.col("cost")
-    children = nodes.select("node_id", "parent_id", weight, cost).filter(cost.is_null().gather("parent_id"))
+    weight, cost = pl.col(SIZE), pl.col("cost")
+    is_open = (cost.is_null() & ~pl.col("is_fixed")).gather("parent_id")
+    children = nodes.select("node_id", "parent_id", "is_fixed", weight, cost).filter(is_open)
     children = children.with_columns(
-        heavy=pl.when(weight >= weight.max().over("parent_id") - C45_SLACK).then("node_id")
+        heavy=pl.when(weight >= weight.max().over("parent_id") - c45.SLACK).then("node_id")
     )
     families = children.group_by(node_id="parent_id").agg(
         waiting=cost.null_count(), subtree=cost.sum(), heaviest=pl.col("heavy").max()
@@ -104,7 +108,7 @@ def _ready(nodes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _becomes_leaf() -> pl.Expr:
-    return pl.col("as_leaf") <= pl.min_horizontal("subtree", "raised") + _PREFER_SMALLER
+    return pl.col("as_leaf") <= pl.min_horizontal("subtree", "raised") + c45.PREFER_SMALLER
 
 
 def _settle(nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.DataFrame:
@@ -119,14 +123,14 @@ def _settle(nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _try_raising(data: Dataset, settings: Settings, nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.DataFrame:
+def _try_raising(roots: Roots, nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.DataFrame:
     """Recount with each ready node's heaviest child in its place. `origin` names the ready node above."""
     count = len(nodes)
     is_ready = spread(ready["node_id"], True, count, False, pl.Boolean)
     # The unsettled nodes are the ready ones and their ancestors.
     is_followed = nodes["cost"].is_null() | along_paths(nodes, is_ready, pl.any_horizontal)
     stand_in = nodes["node_id"].set(~is_followed, None).scatter(ready["node_id"], ready["heaviest"])
-    trial = replay(data, settings, nodes, stand_in)
+    trial = replay(roots, Plan(nodes, stand_in))
     origin = trial["source"].set(~is_ready[trial["source"]].fill_null(False), None)
     return trial.with_columns(origin=along_paths(trial, origin, pl.coalesce))
 

@@ -1,44 +1,106 @@
-"""A level of nodes, from the tally of the rows that reached them."""
+"""The state of growth, as values: a level that rows have been sent to, and a frontier that they have entered.
+
+Neither ever changes, so one level may be entered many times, and one frontier divided in many ways.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 import polars as pl
 
-from polars_id3.errors import ID3Error
-from polars_id3.measures.impurity import Impurity
-from polars_id3.training.counting.tables import KEY, ROWS
+from polars_id3.training.counting.counts import Counts, Leftovers
+from polars_id3.training.encoding.dataset import Dataset
+from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.routing.steps import EnterChild
+from polars_id3.training.spec.criterion import Criterion
+from polars_id3.training.spec.frames import SIZE
 from polars_id3.training.spec.roles import WEIGHT
-from polars_id3.vectors import named, recast, spread
+from polars_id3.training.spec.settings import Settings
+from polars_id3.training.storage.holders import Holder
+from polars_id3.vectors import keep, positions, spread
 
-MAX_CLASS_COUNTS = 250_000_000
+
+@dataclass(frozen=True)
+class Forest:
+    """What the trees that grow together have in common."""
+
+    data: Dataset
+    settings: Settings
+    criterion: Criterion
+    roots: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The frame ROOTS."""
+
+    def tilt(self, root: pl.Series) -> pl.Series | None:
+        return self.roots["tilt"][root] if "tilt" in self.roots else None
 
 
-def check_size(nodes: int, labels: int) -> None:
-    if nodes * labels > MAX_CLASS_COUNTS:
-        raise ID3Error(
-            f"a tree of {nodes:,} nodes and {labels:,} classes is too large to store; "
-            "limit it with max_depth or min_samples_leaf, or group the rare classes"
+@dataclass(frozen=True)
+class Record:
+    """What the finished tree needs to know of a level."""
+
+    nodes: pl.DataFrame
+    """The frame LEVEL."""
+    links: pl.DataFrame
+    """Each `branch` with the `child` that it leads to, by its id."""
+    splits: pl.DataFrame
+    """The SPLITS that led here, with each one's `node_id`, `root`, `weight`, `n_missing` and `known_gain`."""
+
+
+@dataclass(frozen=True)
+class Level:
+    forest: Forest
+    record: Record
+    shards: Holder[Shard]
+    """Their parts are on the branches above these nodes."""
+    branches: pl.Series
+    children: pl.Series
+    """For each of those branches, a position among the nodes."""
+    space: int
+    shared: pl.DataFrame | None
+    """For the branches whose parts go down all the others: `branch`, `child` and `share`."""
+    is_weighted: bool
+
+    @property
+    def nodes(self) -> pl.DataFrame:
+        return self.record.nodes
+
+    @property
+    def depth(self) -> int:
+        """Below the roots."""
+        return int(self.nodes["depth"][0]) - len(self.forest.data.header.by)
+
+    def enter(self, wanted: pl.Series, above: Leftovers | None = None) -> Frontier:
+        """Move the parts into the marked nodes, and drop the others."""
+        forest, nodes, shared = self.forest, keep(self.nodes, wanted), self.shared
+        slot = spread(positions(len(wanted)).filter(wanted), positions(len(nodes)), len(wanted))
+        if shared is not None:
+            shared = shared.select("branch", "share", node=slot[shared["child"]]).drop_nulls()
+        step = EnterChild(
+            forest.criterion,
+            nodes[:, ["mean" if "mean" in nodes else "node_id"]],
+            self.branches,
+            slot[self.children],
+            self.space,
+            shared,
+            (WEIGHT, SIZE) if forest.data.is_importance else (WEIGHT,),
+            forest.data.weight_grid,
         )
+        is_weighted = self.is_weighted or shared is not None
+        return Frontier(forest, nodes, self.depth, self.shards.map(step), is_weighted, above or Leftovers())
 
 
-def class_figures(tallied: pl.DataFrame, nodes: int, labels: int, impurity: Impurity) -> pl.DataFrame:
-    """The tally's key is the node times `labels`, plus the class."""
+@dataclass(frozen=True)
+class Frontier:
+    forest: Forest
+    nodes: pl.DataFrame
+    """The frame LEVEL."""
+    depth: int
+    shards: Holder[Shard]
+    is_weighted: bool
+    above: Leftovers
 
-    def by_class(name: str) -> pl.Series:
-        return spread(tallied[KEY], tallied[name], nodes * labels, 0).reshape((nodes, labels))
-
-    counts = by_class(WEIGHT)
-    weight = counts.arr.sum()
-    rows = recast(weight, pl.Int64) if (tallied[ROWS] == tallied[WEIGHT]).all() else by_class(ROWS).arr.sum()
-    return named(rows=rows, n_samples=weight, class_counts=counts, impurity=impurity.of_rows(counts, weight))
-
-
-def quantity_figures(tallied: pl.DataFrame, parent_mean: pl.Series) -> pl.DataFrame:
-    """The tally has a row for each node, and its means are of residuals from the parent's."""
-    is_constant = tallied["least"] == tallied["most"]
-    return named(
-        rows=tallied[ROWS],
-        n_samples=tallied[WEIGHT],
-        mean=tallied["least"].zip_with(is_constant, parent_mean + tallied["mean"]),
-        impurity=(tallied["squares"] / tallied[WEIGHT]).set(is_constant, 0.0),
-    )
+    def count(self) -> Counts:
+        data, criterion = self.forest.data, self.forest.criterion
+        has_amounts = self.is_weighted or criterion.scored != WEIGHT
+        return Counts(data, self.shards, self.nodes, criterion.labels, self.above, has_amounts=has_amounts)

@@ -95,6 +95,8 @@ class Options:
     max_leaves: int | None = None
     min_samples_split: float | None = None
     min_samples_leaf: float | None = None
+    min_weight_fraction_leaf: float | None = None
+    """The estimators' limit on a leaf's share of the weight, class weights included."""
     min_gain: float | None = None
 
     prune: Pruning | Literal["preset"] | None = "preset"

@@ -13,6 +13,7 @@ from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
 from polars_id3.sources import Frame, schema_of
 from polars_id3.training.spec.options import Columns, Options
+from polars_id3.training.spec.start import start_problems
 
 TARGET, WEIGHT = "target", "weight"
 
@@ -28,6 +29,11 @@ class Roles:
     """Columns that the user asked for by name, and which are therefore never left out."""
     declared_nominal: frozenset[str]
     skipped: dict[str, str]
+    groups: tuple[str, ...]
+    unsearched: frozenset[str]
+    """The group columns, and those that only a start tree may test."""
+    enums: dict[str, list[str]]
+    """The declared values of the Enum features."""
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -68,15 +74,29 @@ def assign_roles(
     named, matched = select("features", options.features)
     excluded = set.union(*select("exclude", options.exclude))
     nominal = set.union(*select("nominal", options.nominal))
+    ordinal = set.union(*select("ordinal", options.ordinal))
+    monotone = select("monotone", list(options.monotone))[0]
+    kept = [] if options.start is None else options.start.tested_features
+    nominal |= {feature.name for feature in kept if feature.nominal}
+    ordinal |= {feature.name for feature in kept if feature.order is not None and feature.name in schema}
+    tested = {feature.name for feature in kept}
     reserved = dict.fromkeys(groups, "a by column") | {weight: "the weight", target: "the target"}
     problems += [
         f"{name!r} is {reserved[name]}, so it can't be in features" for name in named & set(reserved)
     ]
     problems += [f"{name!r} is in both features and exclude" for name in named & excluded]
+    problems += [f"{name!r} is {reserved[name]}, so start can't test it" for name in tested & set(reserved)]
+    problems += [f"by names {name!r} twice" for name in set(groups) if groups.count(name) > 1]
+    problems += [
+        f"{name!r} is {reserved[name]}, so it can't be in by" for name in {target, weight} & set(groups)
+    ]
+    problems += [] if options.start is None else start_problems(options.start, schema, options)
     problems += _role_problems(schema, target, weight, is_regression)
 
     wanted = named | matched if options.features is not None else set(schema)
-    names = [name for name in schema if name in wanted and name not in excluded and name not in reserved]
+    searched = wanted - excluded - set(reserved)
+    names = [name for name in schema if name in searched or name in tested]
+    problems += _order_problems(schema, set(names), nominal, ordinal, monotone)
     skipped = {name: f"its dtype is {schema[name]}" for name in names if not dtypes.is_usable(schema[name])}
     problems += [
         f"column {name!r} has dtype {schema[name]}, which a tree can't split on; unnest it or leave it out"
@@ -86,8 +106,11 @@ def assign_roles(
     if problems:
         raise ID3Error("\n".join(problems))
     nominal |= set(groups)
+    enums = {name: dtype.categories.to_list() for name, dtype in schema.items() if isinstance(dtype, pl.Enum)}
     features = tuple(
-        Feature(
+        Feature(name, pl.String(), nominal=False, order=tuple(enums[name]))
+        if name in ordinal - nominal
+        else Feature(
             name, dtypes.value_dtype(schema[name]), name in nominal or not dtypes.is_ordered(schema[name])
         )
         for name in [*groups, *names]
@@ -101,11 +124,16 @@ def assign_roles(
         is_regression,
         weight,
         features,
-        frozenset(named | nominal),
-        frozenset(nominal),
+        frozenset(named | nominal | ordinal | monotone | tested),
+        frozenset(nominal | ordinal),
         skipped,
+        tuple(groups),
+        frozenset({*groups, *names} - searched),
+        enums,
     )
-    _check_agreement(schemas, roles.columns.values() if options.features is not None else None, excluded)
+    _check_agreement(
+        schemas, roles.columns.values() if options.features is not None else None, excluded - tested, ordinal
+    )
     return roles
 
 
@@ -134,6 +162,23 @@ def _select(schema: pl.Schema, option: str, chosen: Columns | None) -> tuple[lis
     return named, matched
 
 
+def _order_problems(
+    schema: pl.Schema, features: set[str], nominal: set[str], ordinal: set[str], monotone: set[str]
+) -> list[str]:
+    problems = [f"{name!r} is in both nominal and ordinal" for name in nominal & ordinal]
+    problems += [
+        f"ordinal {name!r} has dtype {schema[name]}; cast it to a pl.Enum that lists its values in order"
+        for name in ordinal
+        if not isinstance(schema[name], pl.Enum)
+    ]
+    problems += [f"monotone {name!r} is not among the features" for name in monotone - features]
+    return problems + [
+        f"monotone {name!r} has no order; use a number, a date or an Enum that is named in ordinal"
+        for name in (monotone & features) - ordinal
+        if name in nominal or not dtypes.is_ordered(schema[name])
+    ]
+
+
 def _role_problems(schema: pl.Schema, target: str, weight: str | None, is_regression: bool) -> list[str]:
     problems = []
     if weight == target:
@@ -144,15 +189,21 @@ def _role_problems(schema: pl.Schema, target: str, weight: str | None, is_regres
     if dtype is None or dtype == pl.Null:
         return problems
     if is_regression and not (dtype.is_numeric() or dtype == pl.Boolean):
-        problems.append(f"target {target!r} has dtype {dtype}, but task='regression' needs numbers; cast it")
+        mend = (
+            f"try pl.col({target!r}).str.strip_chars().cast(pl.Float64)" if dtype == pl.String else "cast it"
+        )
+        problems.append(f"target {target!r} has dtype {dtype}, but task='regression' needs numbers; {mend}")
     elif not is_regression and (not dtypes.is_usable(dtype) or dtype in (pl.Int128, pl.UInt128)):
         problems.append(f"target {target!r} has dtype {dtype}, which can't hold classes; cast it to String")
     return problems
 
 
-def _check_agreement(schemas: Sequence[pl.Schema], needed: Iterable[str] | None, excluded: set[str]) -> None:
+def _check_agreement(
+    schemas: Sequence[pl.Schema], needed: Iterable[str] | None, excluded: set[str], ordinal: set[str]
+) -> None:
     def kind(schema: pl.Schema, name: str) -> str:
-        return "text" if name in schema and dtypes.is_text(schema[name]) else str(schema.get(name, "absent"))
+        is_text = name in schema and name not in ordinal and dtypes.is_text(schema[name])
+        return "text" if is_text else str(schema.get(name, "absent"))
 
     first = schemas[0]
     problems = [

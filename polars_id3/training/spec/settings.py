@@ -24,6 +24,7 @@ class Settings:
     max_leaves: int | None = None
     min_samples_split: float | None = None
     min_samples_leaf: float | None = None
+    min_weight_fraction_leaf: float | None = None
     min_gain: float | None = None
     lookahead: int | None = None
     confidence: float | None = None

@@ -21,7 +21,6 @@ class Switches:
     buckets: int = 255
     rows_a_node_to_rank: int = 1000
     """Ranking costs a sort for each feature. It pays once nodes get about this small."""
-    rows_for_a_grid: int = 1 << 15
 
     rows_for_dense_tables: int = 500
     entries_a_block: int = 1 << 19
@@ -37,5 +36,7 @@ class Switches:
     entries_for_running_sums: int = 1 << 12
     """Multiway splits of a smaller count table are scored by the lazy aggregations."""
     candidates_to_thin: int = 1000
+    cases_to_deal_exactly: int = 1 << 20
+    """A larger class is dealt into folds by its hashes alone. This one switch changes the folds."""
     cells_at_once: int = 1 << 22
     """Folds and other copies of the rows grow together while they have fewer cells than this."""

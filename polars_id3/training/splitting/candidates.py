@@ -1,9 +1,7 @@
 """Candidate splits, and the rule that picks among them.
 
-A candidate has a `segment`, a `gain` and a `cut`, which also orders a feature's candidates
-for ties. An ordered one has the last `code` on its left and the `next_code` on its right.
-It may have a split `information`, the branch that nulls join (`null_with`), the codes of a
-subset (`members`), and the number of cuts that were admissible (`trials`).
+A candidate has a `segment`, a `gain` as a share of its node's impurity, and a `cut`, which also orders a
+feature's candidates for ties. It may have any other column of SPLITS.
 """
 
 from __future__ import annotations
@@ -11,7 +9,10 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
-from polars_id3.training.splitting.segments import Bar, Known, Scope, split_information
+from polars_id3.training.spec.frames import SIZE
+from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.splitting.admissible import Limits
+from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import (
     divide,
     filled,
@@ -26,51 +27,57 @@ from polars_id3.vectors import (
     sorting_order,
 )
 
-LEFT, RIGHT = 1, 2
-"""The branches of an ordered split. Branch 0 is always the nulls'."""
-
-SPLIT_SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
-    "feature": pl.UInt32,
-    "gain": pl.Float64,
-    "cut": pl.Int64,
-    "code": pl.UInt32,
-    "next_code": pl.UInt32,
-    "null_with": pl.UInt32,
-    "members": pl.List(pl.UInt32),
-}
-"""What the grower needs of a candidate to make its split."""
-
-_FEW_CANDIDATES = 1000
-_GLANCE = 16
 _GAIN_STEPS = 1 << 35
 
 
-def in_contention(scope: Scope, found: pl.DataFrame) -> pl.DataFrame:
-    """The candidates that could still win. They come by segment, in order of precedence."""
-    if len(found) <= _FEW_CANDIDATES:
+def candidates(
+    segment: pl.Series, gain: pl.Series, cut: pl.Series | int | None, **details: pl.Series | None
+) -> pl.DataFrame:
+    cuts = recast(cut, pl.Int64) if isinstance(cut, pl.Series) else filled(cut, len(gain), pl.Int64)
+    present = {name: values for name, values in details.items() if values is not None}
+    return named(segment=segment, gain=gain, cut=cuts, **present)
+
+
+def missingness_candidates(segments: Segments, known: Known) -> list[pl.DataFrame]:
+    """The splits that only ask whether a value is there."""
+    rest, nulls, limits = known.undivided, known.aside, Limits(segments, known)
+    if rest is None or nulls is None:
+        return []
+    segment = rest["segment"]
+    gain = segments.relative(segment, known.before[segment] - rest["cost"])
+    found = candidates(segment, gain, None, information=segments.information(known, segment, rest[WEIGHT]))
+    for side in (rest, gather(nulls, segment)) if limits.on_size else ():
+        gain = gain.set(limits.is_light(segment, side[WEIGHT], side[SIZE]), None)
+    return [keep(found, gain.is_not_null())]
+
+
+def first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
+    """Among the scores within a tie of each contest's best: the first feature, then the lowest cut."""
+    ranked = named(contest=found[contest], score=found[score], at=positions(len(found)))
+    contests, scores, at = ranked.sort("contest", "score", multithreaded=False)
+    ends = run_ends(contests)
+    near = at.filter(scores >= run_lasts(scores, ends) - TIE)
+    if len(near) > ends.sum():
+        precedence = (contest, "feature", "cut", "null_with")
+        tied = named(at=near, **{name: found[name][near] for name in precedence})
+        near, contests, *_ = tied.sort(precedence, multithreaded=False)
+        near = near.filter(previous(run_ends(contests), True))
+    return gather(found, near)
+
+
+def in_contention(segments: Segments, found: pl.DataFrame) -> pl.DataFrame:
+    """The candidates that `first_best` could still pick. They come by segment, in order of precedence.
+
+    Benchmark: peers, "300k floats".
+    """
+    block, few = segments.block, segments.rules.switches.candidates_to_thin
+    found = found if len(found) <= few else _leaders(found, "segment")
+    if segments.rules.per_feature or len(found) <= few or len(block.features) == 1:
         return found
-    if scope.bar is None:
-        return _leaders(found, "segment")
-    if scope.bar.gains is None and len(found) > _GLANCE * max(scope.block.segments // 2, _FEW_CANDIDATES):
-        # A glance at a few sets a bar that most of the others miss.
-        _best_of_nodes(scope, scope.bar, gather(found, positions(len(found) // _GLANCE) * _GLANCE))
-    if (gains := scope.bar.gains) is not None:
-        found = keep(found, found["gain"] >= (gains[scope.node] - 2 * TIE)[found["segment"]])
-    return found if len(found) <= _FEW_CANDIDATES else _best_of_nodes(scope, scope.bar, found)
-
-
-def _best_of_nodes(scope: Scope, bar: Bar, found: pl.DataFrame) -> pl.DataFrame:
-    """The leaders of each node, whose gains raise the bar."""
-    block, found = scope.block, _leaders(found, "segment")
     place, node = divide(found["segment"], block.nodes)
-    if len(block.features) > 1:
-        feature = pl.Series(block.features, dtype=pl.UInt64)[place]
-        order = sorting_order(recast(node, pl.UInt64) * (max(block.features) + 1) + feature)
-        found = _leaders(gather(found.hstack([node.alias("node")]), order), "node")
-        found, node = found.drop("node"), found["node"]
-    gains = filled(-1.0, block.nodes, pl.Float64) if bar.gains is None else bar.gains.clone()
-    bar.gains = gains.scatter(node, found["gain"])
-    return found
+    feature = pl.Series(block.features, dtype=pl.UInt64)[place]
+    order = sorting_order(recast(node, pl.UInt64) * (max(block.features) + 1) + feature)
+    return _leaders(gather(found.hstack([node.alias("node")]), order), "node").drop("node")
 
 
 def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
@@ -82,26 +89,3 @@ def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
     is_record = key > previous(key.cum_max(), -1)
     found, key = keep(found, is_record), key.filter(is_record)
     return keep(found, key + int(TIE * _GAIN_STEPS + 2) >= run_lasts(key, run_ends(found[contest])))
-
-
-def candidates(
-    segment: pl.Series, gain: pl.Series, cut: pl.Series | int | None, **details: pl.Series | None
-) -> pl.DataFrame:
-    cuts = recast(cut, pl.Int64) if isinstance(cut, pl.Series) else filled(cut, len(gain), pl.Int64)
-    present = {name: values for name, values in details.items() if values is not None}
-    return named(segment=segment, gain=gain, cut=cuts, **present)
-
-
-def missingness_candidates(scope: Scope, known: Known) -> list[pl.DataFrame]:
-    """The splits that only ask whether a value is there."""
-    if known.undivided is None or known.null_share is None:
-        return []
-    segment, share = known.undivided["segment"], known.undivided["share"]
-    null_share, least = known.null_share[segment], scope.least_share[segment]
-    found = candidates(
-        segment,
-        known.before[segment] - known.undivided["cost"],
-        None,
-        information=split_information(share, null_share) if scope.per_feature else None,
-    )
-    return [keep(found, (share >= least) & (null_share >= least))]

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_id3.training.counting.tables import MASS
+from polars_id3.training.spec.frames import LABEL, MASS, SIZE
 from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.candidates import candidates, in_contention
-from polars_id3.training.splitting.segments import Known, Scope, split_information
+from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import (
     following,
     keep,
@@ -20,12 +21,18 @@ from polars_id3.vectors import (
     recast,
     run_ends,
     run_index,
+    run_lengths,
     running_count,
     sorting_order,
     spread,
 )
 
 _TERM_STEPS = float(1 << 60)
+_LEVEL = 1e-12
+"""Means this close neither rise nor fall."""
+
+_Running = tuple[pl.Series, pl.Series, pl.Series]
+"""A running sum, with its value before and after each segment."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,6 @@ class Sides:
     """The sums on the two sides of some cuts."""
 
     segment: pl.Series
-    size: pl.Series
     left: list[pl.Series]
     right: list[pl.Series]
 
@@ -41,111 +47,106 @@ class Sides:
 class Scan:
     """Cuts after each code of each segment. A cut is named by the position of its last left entry."""
 
-    def __init__(self, scope: Scope, known: Known) -> None:
-        self.scope, self.known = scope, known
-        self.entries = known.entries
+    def __init__(self, segments: Segments, known: Known, *, is_threshold: bool) -> None:
+        self.segments, self.known, self.entries = segments, known, known.entries
         self.segment = self.entries["segment"]
         self.segment_ends = run_ends(self.segment)
         self.cell_ends = self.segment_ends | run_ends(self.entries["code"])
+        self._limits = Limits(segments, known, is_threshold)
+        self._directions = [segments.rules.directions.get(feature, 0) for feature in segments.block.features]
 
-    def best_cuts(
-        self, among: pl.Series | None = None, *, least_share: pl.Series | None = None
-    ) -> pl.DataFrame:
+    def best_cuts(self, among: pl.Series | None = None) -> pl.DataFrame:
         """The candidates in contention. `among` marks the entries after which a cut is wanted."""
-        scope, null_share = self.scope, self.known.null_share
+        segments, limits = self.segments, self._limits
         wanted = self.cell_ends & ~self.segment_ends
         if among is not None:
             wanted &= among
-        if not scope.limits.min_leaf and scope.missing != "fractional":
+        if not (limits.on_size or any(self._directions) or segments.missing == "fractional"):
             wanted &= self._between_classes()
         sides = self.sides(wanted)
-        segment, left, right = sides.segment, sides.left[0], sides.right[0]
-        gain = self.known.before[segment] - self.cost(sides)
-        found = named(
-            segment=segment, gain=gain, cut=positions(len(wanted)).filter(wanted), left=left, right=right
-        )
-        if scope.limits.min_leaf:
-            least = (scope.least_share if least_share is None else least_share)[segment] * sides.size
-            found = keep(
-                found, (left >= least) & (right >= least) & scope.allows_null_branch(self.known, segment)
-            )
-        if scope.limits.max_branches == 2 and scope.missing == "branch" and null_share is not None:
-            found = keep(found, (null_share == 0)[found["segment"]])
-        best = in_contention(scope, found)
-        segment, information, trials = best["segment"], None, None
-        if scope.per_feature:
-            size, aside = scope.size[segment], [] if null_share is None else [null_share[segment]]
-            information = split_information(best["left"] / size, best["right"] / size, *aside)
+        segment, weights = sides.segment, [sides.left[0], sides.right[0]]
+        gain = segments.relative(segment, self.known.before[segment] - self.cost(sides))
+        cut = positions(len(wanted)).filter(wanted)
+        found = named(segment=segment, gain=gain, cut=cut, left=weights[0], right=weights[1])
+        allowed = self._keeps_direction(wanted, sides) if any(self._directions) else None
+        if limits.rules_out_two_sides:
+            sizes = self._sides_of(self.entries[SIZE], wanted) if SIZE in self.entries else weights
+            is_admissible = limits.allows_two_sides(segment, weights, sizes)
+            allowed = is_admissible if allowed is None else allowed & is_admissible
+        found = found if allowed is None else keep(found, allowed)
+        best, trials = in_contention(segments, found), None
+        if segments.rules.per_feature:
             # Every segment with a cut has a contender, and its last carries the segment's count.
-            last = positions(len(best)).filter(run_ends(segment))
-            trials = spread(last, found["segment"].rle().struct.field("len"), len(best), 0)
-        return candidates(segment, best["gain"], best["cut"], information=information, trials=trials)
+            last = positions(len(best)).filter(run_ends(best["segment"]))
+            trials = spread(last, run_lengths(run_ends(found["segment"])), len(best), 0)
+        information = segments.information(self.known, best["segment"], best["left"], best["right"])
+        return candidates(best["segment"], best["gain"], best["cut"], information=information, trials=trials)
 
     def _between_classes(self) -> pl.Series:
         """Rule out cuts inside a run of one class: impurity is concave, so an end of the run beats them."""
         if MASS in self.entries:
             return self.cell_ends
         alone = self.cell_ends & previous(self.cell_ends, True)
-        return ~(alone & following(alone, False)) | run_ends(self.entries["label"])
+        return ~(alone & following(alone, False)) | run_ends(self.entries[LABEL])
+
+    def _keeps_direction(self, at: pl.Series, sides: Sides) -> pl.Series:
+        segments = self.segments
+        left, right = self._sides_of(segments.criterion.signal(self.entries, segments.rules.positive), at)
+        rise = right.cast(pl.Float64) / sides.right[0] - left.cast(pl.Float64) / sides.left[0]
+        return rise * pl.Series(self._directions)[sides.segment // segments.block.nodes] >= -_LEVEL
 
     def sides(self, at: pl.Series) -> Sides:
         """The sums on each side of the cuts after the marked entries."""
-        segment, left, right = self.segment.filter(at), [], []
-        for running, before, after in self._running_sums:
-            here = running.filter(at)
-            left.append(here - before[segment])
-            right.append(after[segment] - here)
-        return Sides(segment, self.scope.size[segment], left, right)
+        segment = self.segment.filter(at)
+        left, right = zip(*(_on_each_side(each, at, segment) for each in self._running_sums), strict=True)
+        return Sides(segment, list(left), list(right))
+
+    def _sides_of(self, amount: pl.Series, at: pl.Series) -> list[pl.Series]:
+        return list(_on_each_side(self._with_ends(amount.cum_sum()), at, self.segment.filter(at)))
 
     def cost(self, sides: Sides) -> pl.Series:
         """The cost of the two sides together."""
-        scope, segment = self.scope, sides.segment
-        if scope.has_few_classes:
-            size, *sums = scope.as_weights(segment, sides.size, *sides.left, *sides.right)
-            return (scope.cost(sums[: len(sides.left)]) + scope.cost(sums[len(sides.left) :])) / size
-        size, left, right = scope.as_weights(segment, sides.size, sides.left[0], sides.right[0])
-        steps, cost = self._term_steps[segment], scope.impurity.cost
-        return (cost(left, sides.left[1] / steps) + cost(right, sides.right[2] / steps)) / size
+        segments, criterion = self.segments, self.segments.criterion
+        total = segments.as_floats(segments.total)[0][sides.segment]
+        if criterion.has_few_classes:
+            left, right = (criterion.cost(segments.as_floats(*side)) for side in (sides.left, sides.right))
+            return (left + right) / total
+        left, right = segments.as_floats(sides.left[0], sides.right[0])
+        steps, cost = self._term_steps[sides.segment], criterion.impurity.cost
+        return (cost(left, sides.left[1] / steps) + cost(right, sides.right[2] / steps)) / total
 
     @cached_property
-    def _running_sums(self) -> list[tuple[pl.Series, pl.Series, pl.Series]]:
-        """Each column's running sum, with its value before and after each segment."""
-        present, count, sums = self.segment.filter(self.segment_ends), self.scope.block.segments, []
-        for running in self._running():
-            after = running.filter(self.segment_ends)
-            parts = (previous(after), after)
-            before, after = (
-                part if len(part) == count else spread(present, part, count, 0) for part in parts
-            )
-            sums.append((running, before, after))
-        return sums
+    def _running_sums(self) -> list[_Running]:
+        criterion, weight = self.segments.criterion, self.entries[WEIGHT]
+        if not criterion.has_few_classes:
+            running = [column.cum_sum() for column in (weight, *self._term_changes())]
+        elif MASS in self.entries or weight.max() != 1:
+            running = [column.cum_sum() for column in criterion.columns(self.entries)]
+        else:
+            classes = (self.entries[LABEL] == label for label in range(1, criterion.labels))
+            running = [positions(len(weight) + 1).slice(1), *map(running_count, classes)]
+        return list(map(self._with_ends, running))
 
-    def _running(self) -> list[pl.Series]:
-        scope, weight = self.scope, self.entries[WEIGHT]
-        if not scope.has_few_classes:
-            return [column.cum_sum() for column in (weight, *self._term_changes())]
-        if MASS in self.entries or weight.max() != 1:
-            return [column.cum_sum() for column in scope.columns(self.entries)]
-        classes = (self.entries["label"] == k for k in range(1, scope.block.labels))
-        return [positions(len(weight) + 1).slice(1), *map(running_count, classes)]
+    def _with_ends(self, running: pl.Series) -> _Running:
+        after, count = running.filter(self.segment_ends), self.segments.block.segments
+        if len(after) == count:
+            return running, previous(after), after
+        present = self.segment.filter(self.segment_ends)
+        return running, spread(present, previous(after), count, 0), spread(present, after, count, 0)
 
     @cached_property
     def _term_steps(self) -> pl.Series:
         """By segment: the whole numbers to one unit of a term. No sum of terms can then overflow."""
-        scope = self.scope
-        [size] = scope.as_weights(positions(scope.block.segments), scope.size)
-        term = scope.impurity.term(
-            recast(size, pl.UInt32) if self.entries[WEIGHT].dtype == pl.UInt32 else size
-        )
-        return _TERM_STEPS / (term + size * scope.block.labels.bit_length())
+        [total], criterion = self.segments.as_floats(self.segments.total), self.segments.criterion
+        return _TERM_STEPS / (criterion.impurity.term(total) + total * criterion.labels.bit_length())
 
     def _term_changes(self) -> list[pl.Series]:
         """What moving each entry across a cut adds to the left side's terms, and takes from the right's.
 
         An entry changes the term of its own class only, so the work is the same for any number of classes.
         """
-        scope, count = self.scope, len(self.entries)
-        by_class = recast(self.segment, pl.UInt64) * scope.block.labels + self.entries["label"]
+        segments, count = self.segments, len(self.entries)
+        by_class = recast(self.segment, pl.UInt64) * segments.block.labels + self.entries[LABEL]
         order = sorting_order(by_class)
         ends = run_ends(by_class[order])
         weight, steps = self.entries[WEIGHT][order], self._term_steps[self.segment]
@@ -156,9 +157,15 @@ class Scan:
 
         def change(high: pl.Series) -> pl.Series:
             terms = [
-                recast(scope.impurity.term(amount) * steps, pl.Int64)
-                for amount in scope.as_weights(self.segment, high, high - weight)
+                recast(segments.criterion.impurity.term(amount) * steps, pl.Int64)
+                for amount in segments.as_floats(high, high - weight)
             ]
             return (terms[0] - terms[1])[back]
 
         return [change(left), change(right + weight)]
+
+
+def _on_each_side(sums: _Running, at: pl.Series, segment: pl.Series) -> tuple[pl.Series, pl.Series]:
+    running, before, after = sums
+    here = running.filter(at)
+    return here - before[segment], after[segment] - here

@@ -1,138 +1,167 @@
-"""Choosing each frontier node's split: count, score the candidates, take the best."""
+"""Choosing each frontier node's split: score the candidates of its count tables, and take the best."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from polars_id3.measures.expressions import ratio
-from polars_id3.measures.impurity import TIE, impurity_of, without_noise
+from polars_id3.measures.impurity import TIE, without_noise
 from polars_id3.threads import parallel_map
-from polars_id3.training.counting.blocks import node_ranges, passes
-from polars_id3.training.counting.methods import LevelCounter
-from polars_id3.training.counting.tables import ROWS, Block
+from polars_id3.training.counting.blocks import Block
+from polars_id3.training.counting.counts import Counts, Table
 from polars_id3.training.encoding.coding import Search
-from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.routing.levels import Forest, Frontier, Level
+from polars_id3.training.spec import c45
+from polars_id3.training.spec.frames import ROWS, SIZE, SPLITS
 from polars_id3.training.spec.roles import WEIGHT
-from polars_id3.training.spec.settings import Settings
-from polars_id3.training.splitting.buckets import Buckets, refine, with_edge_cuts
-from polars_id3.training.splitting.candidates import SPLIT_SCHEMA
+from polars_id3.training.splitting.admissible import SIZE_SLACK
+from polars_id3.training.splitting.buckets import Buckets, open_buckets
+from polars_id3.training.splitting.candidates import first_best, missingness_candidates
+from polars_id3.training.splitting.gain_ratio import averaged_features, by_gain_ratio
 from polars_id3.training.splitting.multiway import multiway_candidates
-from polars_id3.training.splitting.segments import Bar, Limits, Scope
+from polars_id3.training.splitting.segments import Rules, Segments
 from polars_id3.training.splitting.subsets import subset_candidates
 from polars_id3.training.splitting.thresholds import ThresholdSearch
-from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import divide, gather, named, positions, previous, run_ends, run_lasts, stack
+from polars_id3.vectors import divide, filled, keep, named, replaced, stack
 
-C45_SLACK = 1e-6
-_C45_BELOW_AVERAGE = 1e-3
-_C45_MANY_VALUES = 0.3
 _WORTH_THREADS = 1 << 18
-
-NO_CANDIDATES = pl.DataFrame(
-    schema={"node": pl.UInt32, **SPLIT_SCHEMA, "information": pl.Float64, "trials": pl.UInt32}
-)
+_NO_CANDIDATES = pl.DataFrame(schema=SPLITS.required | SPLITS.optional)
 
 
-class Splitter:
-    """Serves one descent, since it keeps each level's counts for the next."""
+@dataclass(frozen=True)
+class SplitSearch:
+    forest: Forest
+    limits: pl.DataFrame
+    """By root: `min_split` and `classes`, and if there are such limits, `min_leaf` and `min_weight`."""
+    is_averaged: pl.Series | None
 
-    def __init__(self, data: Dataset, settings: Settings, limits: Limits, first_feature: int = 0) -> None:
-        self.data, self.settings, self.limits = data, settings, limits
-        self.features = list(range(first_feature, len(data.codings)))
-        self.counter = LevelCounter(data.budget.entries, data.n_labels)
+    @classmethod
+    def of(cls, roots: Level) -> SplitSearch:
+        forest, is_averaged = roots.forest, None
+        if forest.settings.follows_c45:
+            is_averaged = averaged_features(roots.enter(filled(True, len(roots.nodes), pl.Boolean)))
+        return cls(forest, _limits(forest), is_averaged)
 
-    def choose(self, shards: Holder[Shard], frontier: pl.DataFrame, max_branches: int | None) -> pl.DataFrame:
-        """The best split of each node that has one, in the order of `node`, a position in the frontier."""
-        self.limits = replace(self.limits, max_branches=max_branches)
-        if self.settings.follows_c45:
-            chosen = [self._by_gain_ratio(best, frontier) for best in self.best_by_feature(shards, frontier)]
-        else:
+    def may_split(self, level: Level) -> pl.Series:
+        nodes, max_depth = level.nodes, self.forest.settings.max_depth
+        if max_depth is not None and level.depth >= max_depth:
+            return filled(False, len(nodes), pl.Boolean)
+        return (nodes["impurity"] > 0) & (nodes[SIZE] >= self.limits["min_split"][nodes["root"]])
+
+    def choose(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
+        """The SPLITS of the nodes that have one worth making."""
+        nodes = frontier.nodes
+        if self.is_averaged is None:
             chosen = [
-                _first_best(found, "node") for found in self._candidates(shards, frontier, per_feature=False)
+                first_best(found, "node") for found in self._candidates(frontier, counts, per_feature=False)
             ]
-        splits = stack(chosen)
-        gain = without_noise(splits["gain"])
-        if self.data.classes is None:
-            gain = gain * frontier["impurity"][splits["node"]]
-        splits.replace_column(splits.get_column_index("gain"), gain)
-        return splits.filter(gain >= self.settings.min_gain * (1 - TIE)) if self.settings.min_gain else splits
+        else:
+            first = nodes["root"] * len(self.forest.data.codings)
+            chosen = [
+                by_gain_ratio(best, nodes, self.is_averaged[first[best["node"]] + best["feature"]])
+                for best in self.best_by_feature(frontier, counts)
+            ]
+        return self.worth_making(frontier, stack(chosen))
 
-    def best_by_feature(self, shards: Holder[Shard], frontier: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """Each feature's best split of each node, for one run of nodes after another."""
-        for found in self._candidates(shards, frontier, per_feature=True):
-            pair = pl.col("node").cast(pl.UInt64) * len(self.data.codings) + pl.col("feature")
+    def worth_making(self, frontier: Frontier, splits: pl.DataFrame) -> pl.DataFrame:
+        """Candidates with their gains in the criterion's own units, if those are large enough."""
+        gain = without_noise(splits["gain"]) * frontier.nodes["impurity"][splits["node"]]
+        splits, least = replaced(splits, "gain", gain), self.forest.settings.min_gain
+        return keep(splits, gain >= least * (1 - TIE)) if least else splits
+
+    def best_by_feature(self, frontier: Frontier, counts: Counts) -> Iterator[pl.DataFrame]:
+        """Each feature's best split of each node, for one run of nodes after another.
+
+        Gains are shares of the node's impurity, and `trials` counts the feature's admissible cuts.
+        """
+        for found in self._candidates(frontier, counts, per_feature=True):
+            pair = pl.col("node").cast(pl.UInt64) * len(self.forest.data.codings) + pl.col("feature")
             found = found.with_columns(pl.col("trials").sum().over(pair), pair=pair)
-            yield _first_best(found, "pair").drop("pair")
+            yield first_best(found, "pair").drop("pair")
 
-    def _by_gain_ratio(self, best: pl.DataFrame, frontier: pl.DataFrame) -> pl.DataFrame:
-        """C4.5's choice: the highest gain ratio among the features of at least average gain."""
-        codings, trials = self.data.codings, pl.col("trials")
-        many = _C45_MANY_VALUES * self.data.total_weight
-        has_many = pl.Series([coding.feature.nominal and len(coding.values) >= many for coding in codings])
-        counts = has_many if has_many.all() else ~has_many
-        # Naming one threshold among many costs bits, which come off its gain.
-        charge = trials.clip(lower_bound=1).log(2) / frontier["n_samples"][best["node"]]
-        net = pl.col("net")
-        valid = best.with_columns(net=pl.col("gain") - charge, counts=counts[best["feature"]])
-        valid = valid.filter((trials == 0) | (net > C45_SLACK))
-        average = pl.when("counts").then(net).mean().over("node")
-        rated = valid.filter(net >= average - _C45_BELOW_AVERAGE).with_columns(
-            ratio=ratio(net, pl.col("information"))
-        )
-        return _first_best(rated.filter(pl.col("ratio") > C45_SLACK), "node", "ratio").select(best.columns)
-
-    def _candidates(
-        self, shards: Holder[Shard], frontier: pl.DataFrame, *, per_feature: bool
-    ) -> Iterator[pl.DataFrame]:
-        self.counter.start_level(frontier)
-        for first, count in node_ranges(self.data, frontier):
-            nodes, bar = frontier.slice(first, count), None if per_feature else Bar()
-            found, rows = [NO_CANDIDATES], int(nodes[ROWS].sum())
-            for blocks in passes(self.data, self.features, first, count, rows):
-                tables = self.counter.count(shards, blocks)
-                entries = sum(block.most_entries(rows) for block in blocks)
-                jobs = list(zip(blocks, tables, strict=True))
-                scored = parallel_map(
-                    partial(self._score, nodes, bar), jobs, worthwhile=entries > _WORTH_THREADS
-                )
-                found += [located for candidates, _ in scored for located in candidates]
+    def _candidates(self, frontier: Frontier, counts: Counts, *, per_feature: bool) -> Iterator[pl.DataFrame]:
+        rules, every_node = self._rules(frontier, per_feature), self._for_scoring(frontier.nodes)
+        for first, count in counts.node_runs():
+            nodes = every_node.slice(first, count)
+            found, rows = [_NO_CANDIDATES], int(nodes[ROWS].sum())
+            for tables in counts.passes(first, count):
+                is_large = sum(block.most_entries(rows) for block, _ in tables) > _WORTH_THREADS
+                scored = parallel_map(partial(_score, nodes, rules), tables, worthwhile=is_large)
+                found += [each for candidates, _ in scored for each in candidates]
                 if bucketed := [buckets for _, buckets in scored if buckets is not None]:
-                    for block, inner in refine(self.data, shards, bucketed, pl.concat(found, how="diagonal")):
+                    known = [
+                        *found,
+                        *(_located(b.segments.block, each) for b in bucketed for each in b.hints),
+                    ]
+                    for block, inner in open_buckets(frontier, bucketed, pl.concat(known, how="diagonal")):
                         found += [_located(block, candidates) for candidates in inner]
             yield pl.concat(found, how="diagonal")
 
-    def _score(
-        self, nodes: pl.DataFrame, bar: Bar | None, job: tuple[Block, Callable[[], pl.DataFrame]]
-    ) -> tuple[list[pl.DataFrame], Buckets | None]:
-        block, table = job[0], job[1]()
-        settings, search = self.settings, self.data.codings[block.features[0]].search
-        scope = Scope(
-            block,
-            nodes,
-            impurity_of(settings.criterion),
-            settings.missing,
-            self.limits,
-            is_weighted=WEIGHT in table,
-            is_regression=self.data.classes is None,
-            bar=bar,
+    def _rules(self, frontier: Frontier, per_feature: bool) -> Rules:
+        data, settings = self.forest.data, self.forest.settings
+        names = [feature.name for feature in data.header.features]
+        return Rules(
+            settings,
+            self.forest.criterion,
+            data.budget.switches,
+            data.is_importance,
+            {names.index(name): way for name, way in data.header.monotone},
+            data.header.positive or 0,
+            # Each ancestor has already added a leaf at least.
+            None if settings.max_leaves is None else settings.max_leaves - frontier.depth,
+            per_feature,
         )
-        entries, buckets = scope.entries(table), None
-        if search is Search.NOMINAL:
-            found = (subset_candidates if settings.nominal_split == "subset" else multiway_candidates)(
-                scope, entries
-            )
-        elif search is Search.BUCKETED:
-            entries = with_edge_cuts(self.data, block, entries)
-            thresholds = ThresholdSearch(scope, entries)
-            found, buckets = thresholds.candidates(), Buckets.of(thresholds, entries)
+
+    def _for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
+        root, tilt = nodes["root"], self.forest.tilt(nodes["root"])
+        more = [each[root] for each in self.limits] + ([] if tilt is None else [tilt])
+        return self.forest.criterion.for_scoring(nodes.hstack(more))
+
+
+def _limits(forest: Forest) -> pl.DataFrame:
+    settings, roots = forest.settings, forest.roots
+
+    def in_cases(limit: float | None) -> pl.Series:
+        """A limit below 1 is a share of the root's."""
+        limit = limit or 0.0
+        return roots[SIZE] * limit if limit < 1 else filled(float(limit), len(roots), pl.Float64)
+
+    min_leaf = settings.min_samples_leaf
+    if min_leaf is None:
+        # Without a least size, crumbs of rows could be split without end.
+        min_leaf = c45.MIN_LEAF if settings.follows_c45 else 1 if settings.missing == "fractional" else 0
+    least_leaf, least_split = in_cases(min_leaf), in_cases(settings.min_samples_split)
+    limits = {
+        "classes": roots["classes"],
+        "min_split": least_split.zip_with(least_split > least_leaf * 2, least_leaf * 2) * SIZE_SLACK,
+    }
+    if min_leaf or settings.min_weight_fraction_leaf:
+        limits["min_leaf"] = least_leaf
+    if settings.min_weight_fraction_leaf:
+        limits["min_weight"] = roots[WEIGHT] * settings.min_weight_fraction_leaf
+    return named(**limits)
+
+
+def _score(
+    nodes: pl.DataFrame, rules: Rules, job: tuple[Block, Table]
+) -> tuple[list[pl.DataFrame], Buckets | None]:
+    block, table = job[0], job[1]()
+    segments = Segments.of(block, nodes, rules, table)
+    entries, buckets = segments.entries(table), None
+    if block.search is Search.NOMINAL:
+        is_subset = rules.settings.nominal_split == "subset"
+        found = (subset_candidates if is_subset else multiway_candidates)(segments, entries)
+    else:
+        thresholds = ThresholdSearch(segments, entries)
+        found = missingness_candidates(segments, thresholds.known)
+        if block.search is Search.BUCKETED:
+            buckets = Buckets.of(thresholds, entries)
         else:
-            found = ThresholdSearch(scope, entries).candidates()
-        return [_located(block, candidates) for candidates in found], buckets
+            found += thresholds.candidates()
+    return [_located(block, candidates) for candidates in found], buckets
 
 
 def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
@@ -141,17 +170,3 @@ def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
     position, node = divide(segment, block.nodes)
     feature = pl.Series(block.features, dtype=pl.UInt32)[position]
     return named(node=node + block.first_node if block.first_node else node, feature=feature).hstack(details)
-
-
-def _first_best(found: pl.DataFrame, contest: str, score: str = "gain") -> pl.DataFrame:
-    """Among the scores within a tie of each contest's best: the first feature, then the lowest cut."""
-    ranked = named(contest=found[contest], score=found[score], at=positions(len(found)))
-    contests, scores, at = ranked.sort("contest", "score", multithreaded=False)
-    ends = run_ends(contests)
-    near = at.filter(scores >= run_lasts(scores, ends) - TIE)
-    if len(near) > ends.sum():
-        precedence = (contest, "feature", "cut", "null_with")
-        tied = named(at=near, **{name: found[name][near] for name in precedence})
-        near, contests, *_ = tied.sort(precedence, multithreaded=False)
-        near = near.filter(previous(run_ends(contests), True))
-    return gather(found, near)

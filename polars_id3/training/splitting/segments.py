@@ -1,7 +1,6 @@
-"""What scoring needs to know about a block: its nodes' sizes, the limits and the impurity.
+"""What scoring needs to know about a block's segments: their nodes' sizes and costs, and the rules.
 
-Scoring works on *entries*: a count table sorted by `segment`, `code` and `label`, whose
-`weight` (and `mass`, for regression) are whole numbers. Sums of whole numbers are exact in
+Scoring works on ENTRIES whose amounts have been made whole numbers. Sums of whole numbers are exact in
 any order, so a score does not depend on how the table was cut into blocks.
 """
 
@@ -9,19 +8,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import add, sub
+from operator import add
 
 import polars as pl
 
-from polars_id3.measures.impurity import ENTROPY, TIE, Impurity
-from polars_id3.training.counting.tables import MASS, ROWS, SPREAD, Block
+from polars_id3.measures.impurity import ENTROPY
+from polars_id3.training.counting.blocks import Block
+from polars_id3.training.spec.criterion import Criterion
+from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SWING
 from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.settings import Settings
+from polars_id3.training.spec.switches import Switches
 from polars_id3.vectors import (
-    filled,
     keep,
     named,
     number,
-    only_where,
     positions,
     recast,
     run_ends,
@@ -31,44 +32,46 @@ from polars_id3.vectors import (
     tile,
 )
 
-FEW_CLASSES = 4
-"""Up to this many, each class has a column of running sums; above it, the work is by entry."""
 _FIXED_POINT = float(1 << 57)
 _WEIGHT_STEPS = float(1 << 52)
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The sizes that a split's branches must have. Sizes are weights."""
+class Rules:
+    """How one frontier's splits are scored."""
 
-    min_leaf: float = 0.0
-    max_branches: int | None = None
-    follows_c45: bool = False
-
-
-@dataclass
-class Bar:
-    """For each node, a gain that some split reaches. Blocks raise it to spare each other work."""
-
-    gains: pl.Series | None = None
+    settings: Settings
+    criterion: Criterion
+    switches: Switches
+    is_importance: bool
+    directions: dict[int, int]
+    """For each monotone feature, whether the mean must rise (1) or fall (-1) with it."""
+    positive: int
+    max_branches: int | None
+    per_feature: bool
+    """Whether each feature's best split is wanted, and not only each node's."""
 
 
 @dataclass(frozen=True)
-class Scope:
+class Segments:
     block: Block
     nodes: pl.DataFrame
-    """The block's part of the frontier."""
-    impurity: Impurity
-    missing: str
-    limits: Limits
-    is_weighted: bool
-    is_regression: bool
-    bar: Bar | None
-    """None if each feature's best split is wanted, and not only each node's."""
+    """The block's part of the frontier, as the criterion prepared it, with any `min_leaf` and `min_weight`."""
+    rules: Rules
+    is_scaled: bool
+    """Whether entries count in fine steps, and not in rows."""
+
+    @classmethod
+    def of(cls, block: Block, nodes: pl.DataFrame, rules: Rules, table: pl.DataFrame) -> Segments:
+        return cls(block, nodes, rules, WEIGHT in table or MASS in table or "tilt" in nodes)
 
     @property
-    def per_feature(self) -> bool:
-        return self.bar is None
+    def criterion(self) -> Criterion:
+        return self.rules.criterion
+
+    @property
+    def missing(self) -> str:
+        return self.rules.settings.missing
 
     @cached_property
     def node(self) -> pl.Series:
@@ -76,129 +79,104 @@ class Scope:
         return tile(positions(self.block.nodes), len(self.block.features))
 
     @cached_property
-    def weight(self) -> pl.Series:
-        return self.nodes["n_samples"][self.node]
+    def node_cost(self) -> pl.Series:
+        return self.nodes["cost"][self.node]
+
+    @cached_property
+    def total(self) -> pl.Series:
+        """The node's weight, as entries count it."""
+        weight = self.nodes[WEIGHT]
+        return (weight * self._steps if self.is_scaled else weight)[self.node]
 
     @cached_property
     def _steps(self) -> pl.Series:
-        """The whole numbers to one unit of weight: a power of two, so that scaling loses nothing."""
-        return _WEIGHT_STEPS / 2.0 ** self.weight.log(2).ceil()
+        """By node, the whole numbers to one unit of weight: a power of two, so that scaling loses nothing."""
+        return _WEIGHT_STEPS / 2.0 ** self.nodes[WEIGHT].log(2).ceil()
 
-    @cached_property
-    def size(self) -> pl.Series:
-        """The node's weight, as entries count it."""
-        return self.weight * self._steps if self.is_weighted or self.is_regression else self.weight
+    def as_floats(self, *amounts: pl.Series) -> list[pl.Series]:
+        """Amounts in a range where their logarithms and squares keep their digits."""
+        return [amount / _WEIGHT_STEPS for amount in amounts] if self.is_scaled else list(amounts)
 
-    def as_weights(self, segment: pl.Series, *amounts: pl.Series) -> list[pl.Series]:
-        """Undo the scaling, so that a row of weight 2 scores as two rows do, to the last digit."""
-        if not self.is_weighted:
-            return list(amounts)
-        unit = self._unit[segment]
-        return [amount / unit for amount in amounts]
-
-    @cached_property
-    def _unit(self) -> pl.Series:
-        """A very light or heavy node stays scaled far enough that its squares are safe."""
-        return self._steps.clip(1.0, _WEIGHT_STEPS)
-
-    @cached_property
-    def node_cost(self) -> pl.Series:
-        """Regression scores are shares of the node's variance, so ties don't depend on the target's unit."""
-        if self.is_regression:
-            return filled(1.0, self.block.segments, pl.Float64)
-        return self.nodes["impurity"][self.node]
-
-    @cached_property
-    def least_share(self) -> pl.Series:
-        """The smallest share of its node that a branch may have."""
-        return self.share_of(self.limits.min_leaf)
-
-    def share_of(self, weight: float | pl.Series) -> pl.Series:
-        return weight * (1 - 100 * TIE if self.limits.follows_c45 else 1 - TIE) / self.weight
+    def relative(self, segment: pl.Series, gain: pl.Series) -> pl.Series:
+        """Gains as shares of their nodes' impurity, which is how candidates are compared."""
+        return gain / self.node_cost[segment]
 
     def contest(self, segment: pl.Series) -> pl.Series:
         """What a candidate competes for: its node, or its node's split on its feature."""
-        return segment if self.per_feature else segment % self.block.nodes
+        return segment if self.rules.per_feature else segment % self.block.nodes
 
     def entries(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Turn an unpacked count table's amounts into whole numbers."""
-        weight = table[WEIGHT if self.is_weighted else ROWS].alias(WEIGHT)
-        if not (self.is_weighted or self.is_regression):
-            fits = number(self.nodes[ROWS].max()) < 1 << 32
-            return table.hstack([recast(weight, pl.UInt32 if fits else pl.Int64)])
-        steps = self._steps[table["segment"]]
-        amounts = [(weight * steps).round().clip(lower_bound=1).cast(pl.Int64)]
-        if self.is_regression:
-            steps = steps / self.nodes["impurity"].sqrt()[self.node][table["segment"]]
-            amounts += [(table[name] * steps).round().cast(pl.Int64) for name in (MASS, SPREAD)]
-        return table.with_columns(amounts)
-
-    @property
-    def has_few_classes(self) -> bool:
-        return self.block.labels <= FEW_CLASSES
-
-    def columns(self, entries: pl.DataFrame) -> list[pl.Series]:
-        """With few classes: the weight, then that of each class but the first.
-
-        A `mass` stands in for those: a regression's residuals, or the weight of the second of two classes.
-        """
-        weight = entries[WEIGHT]
-        if MASS in entries:
-            return [weight, entries[MASS]]
-        return [weight, *(only_where(entries["label"] == k, weight) for k in range(1, self.block.labels))]
-
-    def cost(self, sums: list[pl.Series]) -> pl.Series:
-        """Weight times impurity, for groups given by sums of `columns`."""
-        weight, *counts = sums
-        if not self.is_regression:
-            counts.append(reduce(sub, sums))
-        return self.impurity.cost(weight, reduce(add, map(self.impurity.term, counts)))
+        """The table with whole amounts. Its `weight` is under any tilt; a `size` is there if limits need one."""
+        nodes = self.nodes
+        if not self.is_scaled:
+            fits = number(nodes[ROWS].max()) < 1 << 32
+            return table.hstack([recast(table[ROWS], pl.UInt32 if fits else pl.Int64).alias(WEIGHT)])
+        node, real = self.node[table["segment"]], table[WEIGHT if WEIGHT in table else ROWS]
+        steps = self._steps[node]
+        weight = real * steps
+        if "tilt" in nodes:
+            weight = weight * nodes["tilt"].reshape((-1,))[node * self.block.labels + table[LABEL]]
+        amounts = {WEIGHT: _whole(weight.clip(lower_bound=1.0))}
+        if "min_leaf" in nodes and (self.rules.is_importance or "tilt" in nodes):
+            size = table[SIZE if SIZE in table else ROWS] if self.rules.is_importance else real
+            amounts[SIZE] = _whole(size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node])
+        if MASS in table:
+            steps = steps / nodes["unit"][node]
+            amounts |= {name: _whole(table[name] * steps) for name in (MASS, SWING) if name in table}
+        return named(**{each.name: each for each in table if each.name != SIZE} | amounts)
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:
-        """The `share` of its node and the `cost` of each run of entries. A label occurs once in a run."""
-        segment = entries["segment"]
-        weight, amount = self.as_weights(
-            segment, entries[WEIGHT], entries[MASS if self.is_regression else WEIGHT]
-        )
-        weight, terms = short_run_sums([weight, self.impurity.term(amount)], ends)
-        return self._as_shares(segment.filter(ends), weight, self.impurity.cost(weight, terms))
+        """Each run of entries' `weight`, `size` and `cost`. A label occurs once in a run."""
+        impurity, [amount] = self.criterion.impurity, self.as_floats(entries[self.criterion.scored])
+        sizes = [entries[SIZE]] if SIZE in entries else []
+        terms, weight, *sizes = short_run_sums([impurity.term(amount), entries[WEIGHT], *sizes], ends)
+        segment = entries["segment"].filter(ends)
+        return self._as_groups(segment, weight, sizes, impurity.cost(*self.as_floats(weight), terms))
 
     def wholes(self, entries: pl.DataFrame) -> pl.DataFrame:
-        """The `share` and `cost` of each segment's entries taken together."""
-        if not self.has_few_classes:
-            entries = entries.group_by("segment", "label").agg(pl.col(WEIGHT).sum()).sort("segment", "label")
+        """The same for each segment's entries taken together."""
+        if not self.criterion.has_few_classes:
+            sums = pl.col(f"^({WEIGHT}|{SIZE})$").sum()
+            entries = entries.group_by("segment", LABEL).agg(sums).sort("segment", LABEL)
             return self.groups(entries, run_ends(entries["segment"]))
         ends = run_ends(entries["segment"])
-        segment = entries["segment"].filter(ends)
-        sums = self.as_weights(segment, *(run_sums(column, ends) for column in self.columns(entries)))
-        return self._as_shares(segment, sums[0], self.cost(sums))
+        columns = [run_sums(column, ends) for column in self.criterion.columns(entries)]
+        sizes = [run_sums(entries[SIZE], ends)] if SIZE in entries else []
+        cost = self.criterion.cost(self.as_floats(*columns))
+        return self._as_groups(entries["segment"].filter(ends), columns[0], sizes, cost)
 
-    def _as_shares(self, segment: pl.Series, weight: pl.Series, cost: pl.Series) -> pl.DataFrame:
-        [size] = self.as_weights(segment, self.size[segment])
-        return named(segment=segment, share=weight / size, cost=cost / size)
+    def _as_groups(
+        self, segment: pl.Series, weight: pl.Series, sizes: list[pl.Series], cost: pl.Series
+    ) -> pl.DataFrame:
+        [total] = self.as_floats(self.total[segment])
+        return named(segment=segment, weight=weight, size=sizes[0] if sizes else weight, cost=cost / total)
+
+    def whole(self, entries: pl.DataFrame) -> Known:
+        """The entries, with any nulls as one more value."""
+        return Known(entries, entries.clear(), self.node_cost)
 
     def set_nulls_aside(self, entries: pl.DataFrame) -> Known:
         """Part the nulls from the known values, and work out what that means for a split's gain."""
-        is_null = entries["code"] == 0
+        is_null, count = entries["code"] == 0, self.block.segments
         if not is_null.any():
-            return Known(entries, entries.clear(), self.node_cost, None)
+            return self.whole(entries)
         known, nulls = keep(entries, ~is_null), keep(entries, is_null)
-        aside = self.groups(nulls, run_ends(nulls["segment"]))
-        null_share = spread(aside["segment"], aside["share"], self.block.segments, 0.0)
-        rest = self.wholes(keep(known, (null_share > 0)[known["segment"]]))
+        found = self.groups(nulls, run_ends(nulls["segment"]))
+        aside = named(
+            **{name: spread(found["segment"], found[name], count, 0) for name in (WEIGHT, SIZE, "cost")}
+        )
+        rest = self.wholes(keep(known, (aside[WEIGHT] > 0)[known["segment"]]))
         if self.missing == "fractional":
-            return Known(
-                known, nulls, self.node_cost.clone().scatter(rest["segment"], rest["cost"]), null_share
-            )
-        before = self.node_cost - spread(aside["segment"], aside["cost"], self.block.segments, 0.0)
-        return Known(known, nulls, before, null_share, rest)
+            return Known(known, nulls, self.node_cost.clone().scatter(rest["segment"], rest["cost"]), aside)
+        return Known(known, nulls, self.node_cost - aside["cost"], aside, rest)
 
-    def allows_null_branch(self, known: Known, segment: pl.Series) -> pl.Series:
-        """Whether each segment's nulls, if they get a branch, are enough for one."""
-        if known.null_share is None or self.missing != "branch" or self.limits.follows_c45:
-            return filled(True, len(segment), pl.Boolean)
-        has_room = known.null_share >= self.least_share
-        return ((known.null_share == 0) | has_room)[segment]
+    def information(self, known: Known, segment: pl.Series, *weights: pl.Series) -> pl.Series | None:
+        """If it is wanted: the entropy of a node's division into these weights, and its nulls."""
+        if not self.rules.per_feature:
+            return None
+        nulls = [] if known.aside is None else [known.aside[WEIGHT][segment]]
+        total = self.total[segment]
+        return split_information(*(weight / total for weight in (*weights, *nulls)))
 
 
 @dataclass(frozen=True)
@@ -209,8 +187,8 @@ class Known:
     nulls: pl.DataFrame
     before: pl.Series
     """By segment: the cost from which the branches' costs are taken to give the gain."""
-    null_share: pl.Series | None
-    """By segment: the share that was set aside."""
+    aside: pl.DataFrame | None = None
+    """By segment: the nulls, as one group."""
     undivided: pl.DataFrame | None = None
     """Where there are nulls to part them from: the known values as one group."""
 
@@ -228,3 +206,7 @@ def sum_runs(values: pl.Series, ends: pl.Series) -> pl.Series:
 def split_information(*shares: pl.Series) -> pl.Series:
     """The entropy of a node's division into these shares."""
     return -reduce(add, map(ENTROPY.term, shares))
+
+
+def _whole(amount: pl.Series) -> pl.Series:
+    return recast(amount.round(), pl.Int64)

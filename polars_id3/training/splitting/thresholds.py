@@ -4,56 +4,47 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.training.splitting.candidates import LEFT, RIGHT, missingness_candidates
+from polars_id3.training.spec.frames import LEFT, RIGHT
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.splitting.scanning import Scan
-from polars_id3.training.splitting.segments import Known, Scope
-from polars_id3.vectors import filled, following, named
-
-_C45_SIDE_SHARE, _C45_MOST_SIDE = 0.1, 25
+from polars_id3.training.splitting.segments import Segments
+from polars_id3.vectors import filled, following, named, recast, replaced
 
 
 class ThresholdSearch:
-    """Entries whose codes are in the values' order, with nulls as code 0, and whose `cut` names a cut."""
+    """Entries whose codes are in the values' order, with nulls as code 0.
 
-    def __init__(self, scope: Scope, entries: pl.DataFrame) -> None:
-        self.scope, self.known = scope, scope.set_nulls_aside(entries)
+    Those of opened buckets also have their value's `cut`, their `bucket`, and whether a cut after them `is_wanted`.
+    """
+
+    def __init__(self, segments: Segments, entries: pl.DataFrame) -> None:
+        self.segments, self.known = segments, segments.set_nulls_aside(entries)
+        known = self.known
         self.scans: dict[int | None, Scan] = {}
-        if scope.missing != "learned" or self.known.nulls.is_empty():
-            self.scans[None] = Scan(scope, self.known)
+        if segments.missing != "learned" or known.aside is None:
+            self.scans[None] = Scan(segments, known, is_threshold=True)
             return
         # Nulls scanned first join the left side, and nulls scanned last join the right.
-        assert self.known.null_share is not None
-        with_nulls = self.known.entries.filter((self.known.null_share > 0)[self.known.entries["segment"]])
-        nulls_last = pl.concat([with_nulls, self.known.nulls]).sort("segment", maintain_order=True)
+        with_nulls = known.entries.filter((known.aside[WEIGHT] > 0)[known.entries["segment"]])
+        nulls_last = pl.concat([with_nulls, known.nulls]).sort("segment", maintain_order=True)
         for side, ordered in ((LEFT, entries), (RIGHT, nulls_last)):
-            self.scans[side] = Scan(scope, Known(ordered, entries.clear(), scope.node_cost, None))
+            self.scans[side] = Scan(segments, segments.whole(ordered), is_threshold=True)
 
-    def candidates(self, *, inner_only: bool = False) -> list[pl.DataFrame]:
-        """With `inner_only`, just the cuts after the entries marked `is_inner`."""
-        found = [] if inner_only else missingness_candidates(self.scope, self.known)
+    def candidates(self) -> list[pl.DataFrame]:
+        found = []
         for side, scan in self.scans.items():
-            entries = scan.entries
-            among = entries["is_inner"] if inner_only else None
+            entries, is_opened = scan.entries, "cut" in scan.entries
+            among = entries["is_wanted"] if is_opened else None
             if side is not None and among is None:
                 is_known = entries["code"] != 0
                 among = is_known if side == LEFT else is_known & following(is_known, False)
-            best = scan.best_cuts(among, least_share=self._least_share())
-            at = best["cut"].cast(pl.UInt32)
-            code = entries["bucket" if inner_only else "code"]
-            cut = entries["cut"][at] if "cut" in entries else code[at].cast(pl.Int64)
-            best = best.replace_column(2, cut.alias("cut")).hstack(
-                named(code=code[at], next_code=code[at + 1])
+            best = scan.best_cuts(among)
+            at, cuts = recast(best["cut"], pl.UInt32), entries["cut" if is_opened else "code"]
+            details = named(
+                next_cut=recast(cuts[at + 1], pl.Int64),
+                code=entries["bucket" if is_opened else "code"][at],
+                null_with=filled(side, len(best), pl.UInt32),
             )
-            if side is not None:
-                best = best.hstack(named(null_with=filled(side, len(best), pl.UInt32)))
+            best = replaced(best, "cut", recast(cuts[at], pl.Int64).alias("cut")).hstack(details)
             found.append(best.drop("trials", strict=False) if side == RIGHT else best)
         return found
-
-    def _least_share(self) -> pl.Series | None:
-        """C4.5 asks for larger sides in larger nodes."""
-        scope, null_share = self.scope, self.known.null_share
-        if not scope.limits.follows_c45:
-            return None
-        known_weight = scope.weight if null_share is None else scope.weight * (1 - null_share)
-        wanted = (known_weight * _C45_SIDE_SHARE / scope.block.labels).clip(upper_bound=_C45_MOST_SIDE)
-        return scope.share_of(wanted.clip(lower_bound=scope.limits.min_leaf))

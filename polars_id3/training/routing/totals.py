@@ -1,0 +1,63 @@
+"""The totals of the parts on each branch: a row for each `key`, which is the branch times the labels, plus the label.
+
+They have `rows`, `weight`, perhaps `size`, and the criterion's own sums.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from polars_id3.threads import in_slices
+from polars_id3.training.counting.tables import FIRST_PLACE, count_densely, count_sparsely, engine_for, sparse
+from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.spec.criterion import Criterion
+from polars_id3.training.spec.frames import KEY, LABEL, ROWS, SIZE
+from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.vectors import key_dtype, named, recast, stack
+
+
+def totals_of(criterion: Criterion, branches: int, shard: Shard) -> pl.DataFrame:
+    parts, space = shard.parts, branches * criterion.labels
+    keys = partial(keys_of, "branch", branches, criterion.labels)
+    if WEIGHT in parts or criterion.sums(None):
+        summed = in_slices(lambda some: _summed(criterion, some.hstack([keys(some)])), parts)
+        return merged(criterion, summed) if len(summed) > 1 else summed[0]
+    none = pl.DataFrame()
+    if max(space, shard.store.budget.switches.rows_for_dense_tables) <= len(parts):
+        tables = in_slices(lambda some: count_densely(keys(some) + FIRST_PLACE, none, space), parts)
+        key, count = sparse(sum(tables[1:], tables[0]))
+    else:
+        key, count = count_sparsely(keys(parts), none)
+    return named(
+        key=recast(key, key_dtype(space + FIRST_PLACE)),
+        rows=recast(count, pl.Int64),
+        weight=count.cast(pl.Float64),
+    )
+
+
+def keys_of(owner: str, owners: int, labels: int, frame: pl.DataFrame) -> pl.Series:
+    dtype = key_dtype(owners * labels + FIRST_PLACE)
+    return (recast(frame[owner], dtype) * labels + recast(frame[LABEL], dtype)).alias(KEY)
+
+
+def merged(criterion: Criterion, totals: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Totals with one row for each key, in order."""
+    stacked = stack(totals)
+    if not (pooled := criterion.pooled()):
+        return count_sparsely(stacked[KEY], stacked.drop(KEY))
+    sums = [pl.col(name).sum() for name in (ROWS, WEIGHT, SIZE) if name in stacked]
+    return stacked.group_by(KEY).agg(*sums, *pooled).sort(KEY)
+
+
+def _summed(criterion: Criterion, parts: pl.DataFrame) -> pl.DataFrame:
+    weight = pl.col(WEIGHT) if WEIGHT in parts else None
+    figures = [
+        pl.len().cast(pl.Int64).alias(ROWS),
+        (pl.len() if weight is None else weight.sum()).cast(pl.Float64).alias(WEIGHT),
+        *([pl.col(SIZE).sum()] if SIZE in parts else []),
+        *criterion.sums(weight),
+    ]
+    return parts.lazy().group_by(KEY).agg(figures).sort(KEY).collect(engine=engine_for(len(parts)))

@@ -1,0 +1,96 @@
+"""What a tree minimises: which sums describe a group of rows, and what they make it cost."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import polars as pl
+
+from polars_id3.measures.impurity import Impurity
+
+FEW_CLASSES = 4
+"""Up to this many, each class has a column of running sums; above it, the work is by entry.
+
+Benchmark: peers, "300k floats".
+"""
+
+
+@dataclass(frozen=True)
+class Criterion(ABC):
+    """Nothing else in the grower knows whether the target is a class or a quantity."""
+
+    impurity: Impurity
+    labels: int
+    scored: ClassVar[str]
+    """The amount of an entry whose term enters the cost."""
+
+    @property
+    def has_few_classes(self) -> bool:
+        return self.labels <= FEW_CLASSES
+
+    # From rows to nodes.
+
+    @abstractmethod
+    def columns_of(self, target: pl.Series) -> list[pl.Series]:
+        """What each row carries down the tree of its target."""
+
+    @abstractmethod
+    def entered(self, parts: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+        """The parts, with any amount that depends on their node."""
+
+    @abstractmethod
+    def sums(self, weight: pl.Expr | None) -> list[pl.Expr]:
+        """What a branch's totals need beside its weight."""
+
+    @abstractmethod
+    def pooled(self) -> list[pl.Expr]:
+        """The same, from the totals of its parts."""
+
+    @abstractmethod
+    def figures(self, totals: pl.DataFrame, nodes: int) -> pl.DataFrame:
+        """The real figures of nodes, from totals whose key is the node times `labels`, plus the label."""
+
+    @abstractmethod
+    def roots(self, figures: pl.DataFrame) -> pl.DataFrame:
+        """The frame ROOTS, for nodes with these figures."""
+
+    @abstractmethod
+    def measured(self, figures: pl.DataFrame, tilt: pl.Series | None) -> pl.DataFrame:
+        """The figures with each node's `weight` and `impurity`."""
+
+    # From count tables to scores.
+
+    @abstractmethod
+    def for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
+        """The nodes with their `cost`, of which scores are shares."""
+
+    @abstractmethod
+    def branch_impurity(self) -> pl.Expr:
+        """A branch's impurity in the units of `cost`, from its entries' `count` and `mass`."""
+
+    @abstractmethod
+    def columns(self, entries: pl.DataFrame) -> list[pl.Series]:
+        """With few classes: the weight, then the other amounts whose sums give a group's cost."""
+
+    @abstractmethod
+    def cost(self, sums: list[pl.Series]) -> pl.Series:
+        """Weight times impurity, for groups given by sums of `columns`."""
+
+    @abstractmethod
+    def corners(
+        self, before: list[pl.Series], after: list[pl.Series], swing: pl.Series | None
+    ) -> list[list[pl.Series]]:
+        """Sums of `columns` for a left side, one of which costs no more than any cut inside a bucket.
+
+        `before` and `after` are the left side's sums at the bucket's two ends.
+        """
+
+    @abstractmethod
+    def signal(self, entries: pl.DataFrame, label: int | pl.Series) -> pl.Series:
+        """The amount that, over the weight, gives a group's mean or its share of a class."""
+
+    @abstractmethod
+    def rank_of(self, mean: pl.Series) -> pl.Series:
+        """A number from 0 to 1 that rises with that mean or share."""
