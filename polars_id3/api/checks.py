@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, check_choice, suggest
@@ -17,7 +17,7 @@ def check_scorable(frame: Frame, tree: Tree, **new_columns: str) -> None:
     """`new_columns` are the options that name columns to add."""
     if not isinstance(tree, Tree):
         raise ID3Error(f"expected a Tree from fit or load, not {type(tree).__name__}")
-    schema, taken = schema_of(frame), {}
+    schema, taken = schema_of(frame), dict[str, str]()
     for option, name in new_columns.items():
         if not isinstance(name, str):
             raise ID3Error(f"{option} must be the name of a column, not {name!r:.40}")
@@ -38,7 +38,7 @@ def checked_weight_kind(weight: str | None, weight_kind: str | None) -> str | No
 
 def group_columns(frame: Frame, by: str | Sequence[str] | None, own: Collection[str]) -> list[str]:
     """The names that `by` gives, for a result that has its `own` columns beside them."""
-    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     schema = schema_of(frame)
     for name in names:
         if not isinstance(name, str):

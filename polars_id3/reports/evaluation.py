@@ -102,8 +102,9 @@ def report(table: NodeTable, tallied: pl.DataFrame) -> Report:
     if table.header.is_regression:
         return RegressionReport(**figures)
     pairs = confusion(table.header, tallied)
+    figures.setdefault("cost")
     return ClassificationReport(
-        **{"cost": None} | figures,
+        **figures,
         per_class=per_class(pairs).drop("group").sort("class"),
         confusion=pairs.select("actual", "predicted", "count").sort("actual", "predicted"),
     )

@@ -49,7 +49,11 @@ def summed(parts: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
     rows = pl.concat(parts)
     if len(rows) < _WORTH_STREAMING:
         return rows.group_by(keys).sum()
-    return rows.lazy().group_by(keys).sum().collect(engine="streaming")
+    # Without `by` there is one group, and hashing that would take as long as the rest.
+    fixed = [key for key in keys[:-1] if rows[key].dtype == pl.UInt8 and not rows[key].ne_missing(0).any()]
+    sums = rows.drop(fixed).lazy().group_by(key for key in keys if key not in fixed).sum()
+    sums = sums.with_columns(pl.lit(0, pl.UInt8).alias(key) for key in fixed)
+    return sums.select(*keys, pl.exclude(keys)).collect(engine="streaming")
 
 
 def places(predictor: Predictor, batch: Examples) -> tuple[pl.Series, SharedRows | None]:

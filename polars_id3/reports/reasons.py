@@ -72,7 +72,7 @@ class Reasons:
     def _of_paths(self, node: pl.Series, outcome: pl.Series) -> pl.DataFrame:
         """The `effect` of each `feature` on the way to each node, whose position is the `row`."""
         values, width = self.table.estimates.reshape((-1,)), len(self.table.header.classes) or 1
-        climbing, steps = named(row=positions(len(node)), node=node, outcome=outcome), []
+        climbing, steps = named(row=positions(len(node)), node=node, outcome=outcome), list[pl.DataFrame]()
         while not steps or len(climbing):
             climbing = climbing.filter(pl.col("node") > 0)
             parent, offset = self._parent[climbing["node"]], climbing["outcome"]

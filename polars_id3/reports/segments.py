@@ -60,7 +60,8 @@ def _rates(
 
     places = pooled(each_batch(count, examples), partial(summed, keys=_PLACE))
     size = _ROWS**2 / _SQUARED / _design_effect() if weighing.is_importance else _ROWS
-    return places.with_columns(rate=(pl.col("hits") / _ROWS).clip(0.0, 1.0)), rate_interval(_RATE, size)
+    places = places.with_columns(rate=(pl.col("hits") / _ROWS).clip(0.0, 1.0)).with_columns(size=size)
+    return places, rate_interval(_RATE, pl.col("size"))
 
 
 def _design_effect() -> pl.Expr:

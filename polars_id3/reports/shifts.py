@@ -29,10 +29,10 @@ def compared(forest: pl.DataFrame) -> pl.DataFrame:
     highest = native * (_THEN / kept).fill_nan(1.0).clip(upper_bound=1.0) + 1 - native
     expected = pl.min_horizontal(pl.max_horizontal(_NOW, lowest), highest)
     then, now = _THEN.clip(lower_bound=_SMALLEST_SHARE), _NOW.clip(lower_bound=_SMALLEST_SHARE)
-    terms = outcomes.select(
+    terms = outcomes.with_columns(expected=expected).select(
         "split",
         psi=pl.when((_NOW - _THEN).abs() > _ROUNDING).then((now - then) * (now / then).log()).otherwise(0.0),
-        deviance=_deviance(expected),
+        deviance=_deviance(pl.col("expected")),
         seen=(_THEN + _NOW > _ROUNDING).cast(pl.Float64),
     )
     splits = terms.group_by("split").sum()

@@ -26,7 +26,7 @@ def _lower_bound(rate: pl.Expr, size: pl.Expr) -> pl.Expr:
 
 
 def mean_interval(mean: pl.Expr, variance: pl.Expr, size: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """Student's 95% interval for a mean of `size` observations, whose variance, uncorrected, is `variance`."""
+    """Student's 95% interval for a mean of `size` observations, given that mean's uncorrected `variance`."""
     freedom = (size - 1).clip(lower_bound=1.0)
     quantile = pl.sum_horizontal(term / freedom**power for power, term in enumerate(_STUDENT_SERIES))
     reach = pl.when(size > 1 + 1e-9).then(quantile * (variance * size / (size - 1)).sqrt())
