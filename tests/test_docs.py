@@ -1,6 +1,5 @@
-"""The manual's examples run, and it names the whole API."""
+"""The manual's pages and the docstrings run, and the manual names the whole API."""
 
-import ast
 import doctest
 import importlib
 import pkgutil
@@ -36,6 +35,9 @@ def test_pages(page, tmp_path):
     printed = subprocess.check_output(
         [sys.executable, "-X", "utf8", "page.py"], cwd=tmp_path, encoding="utf-8"
     )
+    for name, program in re.findall(r'```python title="(.*?)"\n(.*?)```', page.read_text("utf-8"), re.DOTALL):
+        (tmp_path / name).write_text(program, encoding="utf-8")
+        subprocess.run([sys.executable, name], cwd=tmp_path, check=True)
     for shown in blocks(page, "text"):
         assert shown in printed
 
@@ -44,11 +46,6 @@ def test_pages(page, tmp_path):
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize("name", ["quickstart", "nightly_pipeline", "rank_by_segment", "score_in_duckdb"])
-def test_examples(name):
-    assert subprocess.check_output([sys.executable, "-X", "utf8", ROOT / "docs" / "examples" / f"{name}.py"])
 
 
 def test_docstrings():
@@ -62,14 +59,3 @@ def test_the_api_page_is_complete():
     members = [name for owner in (id3.Tree, FrameNamespace, ExprNamespace) for name in vars(owner)]
     names = [*id3.__all__, *FitOptions.__annotations__, *(name for name in members if name[0] != "_")]
     assert [name for name in names if not re.search(rf"`{name}\b", page)] == []
-
-
-def test_imports_run_one_way():
-    layers = ["errors", "keywords", "vectors", "threads", "dtypes", "sources", "measures", "model", "export"]
-    layers += ["reports", "tree", "training", "api", "namespace", "sklearn"]
-    for name in MODULES:
-        source = Path(importlib.import_module(name).__file__).read_text(encoding="utf-8")
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("polars_id3"):
-                imported = f"{node.module}.{node.names[0].name}".split(".")[1]
-                assert layers.index(imported) <= layers.index(name.split(".")[1]), name

@@ -1,5 +1,6 @@
 """Made-up loan applications for the other examples."""
 
+import math
 import random
 
 import polars as pl
@@ -23,3 +24,15 @@ def applications(count: int, seed: int = 0) -> pl.DataFrame:
             }
         )
     return pl.DataFrame(rows)
+
+
+def loan_book(count: int, seed: int = 0) -> pl.DataFrame:
+    """Loans that were made, of which about one in nine `defaulted`."""
+    draw = random.Random(seed)
+    loans = applications(count, seed + 1).drop("approved")
+    amounts, defaults = [round(draw.lognormvariate(9.3, 0.6), -2) for _ in range(count)], []
+    for loan, amount in zip(loans.iter_rows(named=True), amounts, strict=True):
+        burden = math.log(amount / (loan["income"] or 30_000))
+        odds = math.exp(-1.5 + 1.3 * burden + 0.6 * loan["missed_payments"] + 0.4 * (loan["home"] == "rents"))
+        defaults.append(draw.random() < odds / (1 + odds))
+    return loans.with_columns(amount=pl.Series(amounts), defaulted=pl.Series(defaults))

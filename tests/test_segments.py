@@ -1,0 +1,112 @@
+"""`segments` against plain counting, and its intervals in simulation."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+import polars_id3 as id3
+from tests.tables import PRESETS, random_table
+
+COLUMNS = ["node_id", "rule", "rows", "share", "rate", "rate_low", "rate_high", "lift"]
+ONE_LEAF = pl.DataFrame({"x": [0, 0], "y": [False, True]}).id3.fit("y")
+ONE_MEAN = pl.DataFrame({"x": [0, 0], "y": [0.5, 1.5]}).id3.fit("y", task="regression")
+
+
+@pytest.mark.parametrize("algorithm", PRESETS)
+@pytest.mark.parametrize("classes", [0, 3])
+def test_against_counting_each_rows_node(algorithm, classes, monkeypatch):
+    monkeypatch.setattr("polars_id3.model.examples._BATCH_CELLS", 1)
+    frame = random_table(2, 2500, nulls=0.1, classes=classes, weights="float")
+    task, positive = ("classification", "c1") if classes else ("regression", None)
+    tree = frame[:400].id3.fit("y", algorithm=algorithm, task=task, exclude="w", max_depth=3)
+    frame = frame.with_columns(pl.col("n0").replace("v0", "new"), pl.col("y").shift(5))
+    value, weight = (pl.col("y") == positive) if classes else pl.col("y"), pl.col("w")
+    rate, rows = pl.col("rate"), pl.col("rows")
+    expected = (
+        frame.drop_nulls("y")
+        .id3.explain(tree)
+        .group_by("n1", "node_id", "rule")
+        .agg(rows=weight.sum(), rate=(value * weight).sum() / weight.sum())
+        .with_columns(
+            share=rows / rows.sum().over("n1"), lift=rate / ((rate * rows).sum() / rows.sum()).over("n1")
+        )
+    )
+    found = frame.lazy().id3.segments(tree, positive=positive, by="n1", weight="w").collect()
+    assert found.columns == ["n1", *COLUMNS]
+    assert_frame_equal(found.select(expected.columns), expected, check_row_order=False)
+    assert found.select(
+        (rate.diff().over("n1") <= 0).all() & rate.is_between("rate_low", "rate_high").all()
+    ).item()
+
+
+def test_rows_that_stop_get_a_row():
+    tree = pl.DataFrame({"x": ["a", "b"], "y": [False, True]}).id3.fit("y")
+    frame = pl.DataFrame({"x": ["a", "z", None, "b"], "y": [False, True, False, None]})
+    assert frame.id3.segments(tree).select("node_id", "rows", "rate").rows() == [(0, 2, 0.5), (1, 1, 0)]
+    assert frame.head(1).id3.segments(tree)["lift"].to_list() == [None]
+
+
+def test_intervals_are_wilsons_and_students():
+    found = pl.DataFrame({"y": [True] * 12 + [False] * 88}).id3.segments(ONE_LEAF)
+    wilson = stats.binomtest(12, 100).proportion_ci(method="wilson")
+    assert found.select("rate_low", "rate_high").row(0) == pytest.approx(tuple(wilson))
+    for count in (2, 3, 5, 40):
+        values = np.random.default_rng(count).normal(size=count)
+        found = pl.DataFrame({"y": values + 1e9}).id3.segments(ONE_MEAN)
+        reach = stats.sem(values) * stats.t.ppf(0.975, count - 1)
+        assert (found["rate_high"] - found["rate"]).item() == pytest.approx(reach, rel=0.003)
+    assert pl.DataFrame({"y": [1.0]}).id3.segments(ONE_MEAN)["rate_low"].to_list() == [None]
+
+
+@pytest.mark.parametrize(("tree", "values"), [(ONE_LEAF, [True, False, False]), (ONE_MEAN, [1.0, 2.0, 7.0])])
+def test_kinds_of_weight(tree, values):
+    frame = pl.DataFrame({"y": values, "w": [5, 20, 3]})
+    repeated = frame.select(pl.col("y").repeat_by("w").explode(empty_as_null=False))
+    assert_frame_equal(frame.id3.segments(tree, weight="w"), repeated.id3.segments(tree))
+    told = frame.id3.segments(tree, weight="w", weight_kind="importance")
+    scaled = frame.with_columns(pl.col("w") * 1234.567).id3.segments(tree, weight="w")
+    assert_frame_equal(told.drop("rows"), scaled.drop("rows"))
+    assert told["rate_high"].item() > repeated.id3.segments(tree)["rate_high"].item()
+
+
+@pytest.mark.parametrize(
+    ("rate", "rows", "weights"),
+    [
+        (0.3, 50, "none"),
+        (0.002, 100, "none"),
+        (0.01, 400, "none"),
+        (0.05, 200, "skewed"),
+        (0.3, 100, "heavy positives"),
+        (0.3, 300, "light positives"),
+        (None, 5, "none"),
+        (None, 100, "skewed"),
+    ],
+)
+def test_intervals_cover_the_truth(rate, rows, weights):
+    draw, trials = np.random.default_rng(0), 1500
+    y = draw.normal(size=trials * rows) if rate is None else draw.random(trials * rows) < rate
+    factor = {"heavy positives": 10.5, "light positives": 0.1}.get(weights, 1.0)
+    weight = draw.lognormal(size=len(y)) if weights == "skewed" else np.where(y == 1, factor, 1.0)
+    truth = 0.0 if rate is None else rate * factor / (rate * factor + 1 - rate)
+    frame = pl.DataFrame({"trial": np.arange(len(y)) % trials, "y": y, "w": weight})
+    found = frame.id3.segments(ONE_MEAN if rate is None else ONE_LEAF, by="trial", weight="w")
+    covered = ((found["rate_low"] <= truth) & (truth <= found["rate_high"])).mean()
+    # With under one case expected, counts are too coarse for any interval to cover exactly 95%.
+    assert 0.925 < covered < (0.99 if rate == 0.002 else 0.975)
+
+
+def test_refusals():
+    frame = random_table(0)
+    tree = frame.id3.fit("y", max_depth=1)
+    for options, message in [
+        ({}, "give positive=, one of 'c0', 'c1', 'c2'"),
+        ({"positive": "c9"}, "positive names 'c9'"),
+        ({"positive": "c0", "by": "n9"}, "by 'n9' is not a column"),
+        ({"positive": "c0", "by": "rate"}, "'rate' would be in the result twice"),
+        ({"positive": "c0", "weight": "n0"}, "not a numeric column"),
+        ({"positive": "c0", "weight_kind": "importance"}, "give weight too"),
+    ]:
+        with pytest.raises(id3.ID3Error, match=message):
+            frame.lazy().with_columns(rate=1).id3.segments(tree, **options)
