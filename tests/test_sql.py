@@ -32,6 +32,7 @@ AWKWARD = [
     "%s {0}",
     '"',
 ]
+MOMENTS = pl.Series([dt.datetime(2024, 3, 31, 0, 59, 59, micro) for micro in (0, 1, 3, 500_000, 999_999)])
 CONTROLS = [
     "Dear ${name}",
     "cost ${amount}",
@@ -271,7 +272,6 @@ def test_other_dialects_parse_with_the_text_whole(dialect):
     assert {column.name for column in columns} == set(mixed.nodes["feature"].drop_nulls())
 
 
-MOMENTS = pl.Series([dt.datetime(2024, 3, 31, 0, 59, 59, micro) for micro in (0, 1, 3, 500_000, 999_999)])
 TYPED = [
     pl.Series([dt.date(1, 1, 9), dt.date(1969, 12, 31), dt.date(1970, 1, 1), dt.date(9999, 1, 1)]),
     MOMENTS,
