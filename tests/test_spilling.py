@@ -18,7 +18,7 @@ import pytest
 import polars_id3 as id3
 from polars_id3.training.spec.switches import Switches
 from polars_id3.training.storage import folders, spill
-from polars_id3.training.storage.local import Holders
+from polars_id3.training.storage.local import LocalHolders
 from polars_id3.training.storage.store import Budget, Store
 from tests.storage import anywhere, on_level, on_linux, spill_files, with_a_rare_part
 from tests.tables import AS_IF_LARGE, PRESETS, fit_with
@@ -98,7 +98,7 @@ def test_pages_that_were_read_do_not_stay_resident(store, tmp_path):
         for own in (store.for_shard() for _ in range(3)):
             yield SimpleNamespace(rows=own.keep(numbers(8)), store=own)
 
-    holder = Holders(store).read(read, None)
+    holder = LocalHolders(store).read(read, None)
     columns = holder.map(lambda shard: shard.rows["n"])
     seen = columns.reduce(lambda n: [(n.sum(), megabytes_resident(tmp_path))], lambda parts: sum(parts, []))  # noqa: RUF017
     assert seen == [(numbers(8)["n"].sum(), pytest.approx(8, abs=4))] * 3
@@ -121,7 +121,9 @@ def test_a_growing_result_is_merged_in_linear_time(store):
         merged.append(sum(map(len, parts)))
         return pl.concat(parts)
 
-    holder = Holders(store).read(lambda *_: (SimpleNamespace(n=n, store=store) for n in range(1000)), None)
+    holder = LocalHolders(store).read(
+        lambda *_: (SimpleNamespace(n=n, store=store) for n in range(1000)), None
+    )
     assert holder.reduce(lambda shard: pl.Series([shard.n]), merge).to_list() == list(range(1000))
     assert sum(merged) < 5000
 

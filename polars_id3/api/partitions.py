@@ -47,7 +47,7 @@ def scan_partitions(pattern: str | os.PathLike[str], **scan_options: Any) -> lis
         raise ID3Error(f"no parquet file matches {os.fspath(pattern)!r}")
     folders = {Path(folder) for folder in set(map(os.path.dirname, files))}
     _refuse_logged_tables(folders)
-    options = {"glob": False} | scan_options
+    options: dict[str, Any] = {"glob": False} | scan_options
     keys = {unquote(part.partition("=")[0]) for folder in folders for part in folder.parts if "=" in part}
     if keys and options.get("hive_partitioning") is not False:
         options["hive_partitioning"] = True

@@ -12,12 +12,12 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from polars_id3.errors import ID3Error, require, warn
 from polars_id3.training.spec.options import Options
 from polars_id3.training.storage import keeper
-from polars_id3.training.storage.local import Reader
+from polars_id3.training.storage.local import Holder, Reader
 from polars_id3.training.storage.partitions import Partitions
 from polars_id3.training.storage.workers import Workers
 
@@ -55,7 +55,7 @@ class _Portion:
     losses: int = 0
 
 
-class ClusterHolder(Generic[T_co]):
+class ClusterHolder(Holder[T_co]):
     def __init__(self, cluster: Cluster, step: _Step) -> None:
         self.cluster, self.step = cluster, step
         cluster.holders.add(self)

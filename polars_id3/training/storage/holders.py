@@ -1,45 +1,29 @@
-"""The one interface to sharded data, and the way in to it."""
+"""The way in: from partitions to a holder of shards, in this process or on a cluster."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import polars as pl
 
 from polars_id3.sources import Frame
 from polars_id3.training.spec.options import Options
 from polars_id3.training.storage.folders import SpillFolder
-from polars_id3.training.storage.local import Holders, Reader
+from polars_id3.training.storage.local import Holder, LocalHolders, Reader
 from polars_id3.training.storage.memory import default_memory_limit
 from polars_id3.training.storage.partitions import Partitions
 from polars_id3.training.storage.spill import Spill
 from polars_id3.training.storage.store import Budget, Store
 
-T_co = TypeVar("T_co", covariant=True)
+__all__ = ["Holder", "hold", "local_store"]
+
 R = TypeVar("R")
 
 # Asking the system for its free memory would be a good part of such a table's fit.
 _CELLS_OF_A_TINY_TABLE = 1 << 12
 _LIMIT_FOR_A_TINY_TABLE = 1 << 28
-
-
-class Holder(Protocol[T_co]):
-    """Immutable shards, wherever they live. Their order is fixed, but need not be that of the rows."""
-
-    @property
-    def only(self) -> T_co | None:
-        """The shard, if there is just one and it is in this process."""
-
-    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
-        """New shards that stay where the old ones are. A result of None is dropped.
-
-        The function must be pure: on a cluster it runs with the next `reduce`, and again if a worker is lost.
-        """
-
-    def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
-        """A small result from each shard, merged into one."""
 
 
 @contextmanager
@@ -57,7 +41,7 @@ def hold(
         with closing(Cluster(numbered, read, options)) as cluster:
             yield cluster.read, cluster.budget
         return
-    with closing(Holders(_new_store(options, is_tiny=_is_tiny(partitions)))) as holders:
+    with closing(LocalHolders(_new_store(options, is_tiny=_is_tiny(partitions)))) as holders:
         yield lambda: holders.read(read, numbered), holders.store.budget
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from polars_id3.errors import require
 from polars_id3.training.storage.folders import SpillFolder
-from polars_id3.training.storage.local import Holders, LocalHolder
+from polars_id3.training.storage.local import LocalHolder, LocalHolders
 from polars_id3.training.storage.partitions import Batches
 from polars_id3.training.storage.receipts import Receipt, recorded, verified
 from polars_id3.training.storage.spill import Spill
@@ -60,7 +60,7 @@ class Keeper:
     def __init__(self, budget: Budget, temp_dir: str | None) -> None:
         self._warnings: list[str] = []
         self._folder = SpillFolder(temp_dir, _worker().local_directory, self._warnings.append)
-        self._holders = Holders(Store(budget, Spill(self._folder)))
+        self._holders = LocalHolders(Store(budget, Spill(self._folder)))
         self._generations: dict[int, dict[int, LocalHolder[Any]]] = {}
         # One request at a time: each takes the budget's room to work, and all of Polars' threads.
         self._turn = threading.Lock()

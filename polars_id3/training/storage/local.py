@@ -1,11 +1,11 @@
-"""The holder for shards in this process."""
+"""The one interface to sharded data, and its holder for a single process."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
@@ -21,7 +21,24 @@ Reader = Callable[[Partitions, Store], Iterable[R]]
 MERGE_WIDTH = 4
 
 
-class LocalHolder(Generic[T_co]):
+class Holder(Protocol[T_co]):
+    """Immutable shards, wherever they live. Their order is fixed, but need not be that of the rows."""
+
+    @property
+    def only(self) -> T_co | None:
+        """The shard, if there is just one and it is in this process."""
+
+    def map(self, function: Callable[[T_co], R | None]) -> Holder[R]:
+        """New shards that stay where the old ones are. A result of None is dropped.
+
+        The function must be pure: on a cluster it runs with the next `reduce`, and again if a worker is lost.
+        """
+
+    def reduce(self, function: Callable[[T_co], R], merge: Callable[[list[R]], R]) -> R:
+        """A small result from each shard, merged into one."""
+
+
+class LocalHolder(Holder[T_co]):
     """Shards in this process. Their stores decide which frames are in memory and which on disk."""
 
     def __init__(
@@ -67,7 +84,7 @@ class LocalHolder(Generic[T_co]):
             yield parallel_map(step, group, worthwhile=len(group) % pl.thread_pool_size() == 0)
 
 
-class Holders:
+class LocalHolders:
     """All of one fit's holders in this process."""
 
     def __init__(self, store: Store) -> None:
