@@ -30,6 +30,7 @@ def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
     owner, *others = signature.parameters.values()
     this = inspect.Parameter("self", owner.POSITIONAL_ONLY)
     method.__signature__ = signature.replace(parameters=[this, *others])  # type: ignore[attr-defined]
+    method.__module__ = function.__module__
     method.__name__ = method.__qualname__ = function.__name__
     # The owner's entry under Parameters goes, or its name does where it shares the entry.
     method.__doc__ = re.sub(rf"(?<=---\n){owner.name}(, |\n(    .*\n)+)", "", inspect.getdoc(function) or "")

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "polars_id3"
 ORDERS = {
     (): "version errors keywords vectors threads dtypes sources measures model export reports tree training "
     "api namespace sklearn",
-    ("training",): "spec storage encoding counting splitting routing growth pruning",
+    ("training",): "spec storage encoding counting routing splitting growth pruning",
 }
 """The parts of a package, from the lowest. Any that are not named stand above those that are."""
 

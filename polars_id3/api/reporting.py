@@ -62,9 +62,9 @@ def evaluate(
     --------
     >>> frame = pl.DataFrame({"x": ["a", "a", "a", "b"], "y": ["p", "p", "q", "q"]})
     >>> tree = frame.id3.fit(target="y")
-    >>> evaluate(frame, tree).accuracy
+    >>> frame.id3.evaluate(tree).accuracy
     0.75
-    >>> evaluate(frame, tree, by="x").select("x", "roc_auc", "n_samples").rows()
+    >>> frame.id3.evaluate(tree, by="x").select("x", "roc_auc", "n_samples").rows()
     [('a', 0.5, 3.0), ('b', None, 1.0)]
     """
     check_scorable(frame, tree)
@@ -113,7 +113,7 @@ def segments(
     Examples
     --------
     >>> frame = pl.DataFrame({"x": ["a"] * 6 + ["b"] * 2, "late": [False] * 6 + [True] * 2})
-    >>> segments(frame, frame.id3.fit(target="late")).select("rule", "rows", "rate", "lift").rows()
+    >>> frame.id3.segments(frame.id3.fit(target="late")).select("rule", "rows", "rate", "lift").rows()
     [('x = b', 2.0, 1.0, 4.0), ('x = a', 6.0, 0.0, 0.0)]
     """
     check_scorable(frame, tree)
@@ -166,7 +166,7 @@ def drift(
     >>> frame = pl.DataFrame({"km": range(200), "far": [False] * 100 + [True] * 100})
     >>> tree = frame.id3.fit(target="far")
     >>> gate = (pl.col("p_value") < 0.01 / pl.len()) & (pl.col("psi") > 0.1)
-    >>> drift(frame.with_columns(pl.col("km") * 1000), tree).filter(gate)["feature"].to_list()
+    >>> frame.with_columns(pl.col("km") * 1000).id3.drift(tree).filter(gate)["feature"].to_list()
     ['km']
     """
     check_scorable(frame, tree)

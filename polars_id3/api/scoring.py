@@ -36,7 +36,7 @@ def predict(frame: FrameT, tree: Tree, *, alias: str = "prediction", unseen: Uns
     Examples
     --------
     >>> tree = pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "p", "q"]}).id3.fit(target="y")
-    >>> predict(pl.DataFrame({"x": ["b", "z", None]}), tree)["prediction"].to_list()
+    >>> pl.DataFrame({"x": ["b", "z", None]}).id3.predict(tree)["prediction"].to_list()
     ['q', 'p', 'p']
     """
     check_scorable(frame, tree, alias=alias)
@@ -59,7 +59,7 @@ def predict_proba(
     Examples
     --------
     >>> tree = pl.DataFrame({"x": ["a", "a", "b"], "y": ["p", "q", "q"]}).id3.fit(target="y")
-    >>> predict_proba(pl.DataFrame({"x": ["a", "b"]}), tree, positive="q")["probability"].to_list()
+    >>> pl.DataFrame({"x": ["a", "b"]}).id3.predict_proba(tree, positive="q")["probability"].to_list()
     [0.5, 1.0]
     """
     check_scorable(frame, tree, alias=alias)
@@ -95,9 +95,9 @@ def explain(
     Examples
     --------
     >>> tree = pl.DataFrame({"x": ["a", "a", "a", "b"], "y": ["p", "p", "p", "q"]}).id3.fit(target="y")
-    >>> explain(pl.DataFrame({"x": ["b"]}), tree).row(0)
+    >>> pl.DataFrame({"x": ["b"]}).id3.explain(tree).row(0)
     ('b', 2, 'x = b')
-    >>> explain(pl.DataFrame({"x": ["b"]}), tree, reasons=3)["reasons"].to_list()
+    >>> pl.DataFrame({"x": ["b"]}).id3.explain(tree, reasons=3)["reasons"].to_list()
     [[{'feature': 'x', 'effect': 0.75}]]
     """
     check_number("reasons", reasons, 1, whole=True)
