@@ -3,7 +3,7 @@
 from polars_id3 import namespace as _namespace
 from polars_id3.api.fitting import cross_validate, fit
 from polars_id3.api.partitions import scan_partitions
-from polars_id3.api.ranking import gains
+from polars_id3.api.ranking import candidates, gains
 from polars_id3.api.reporting import drift, evaluate, segments
 from polars_id3.api.scoring import explain, predict, predict_proba
 from polars_id3.errors import ID3Error, ID3Warning
@@ -20,6 +20,7 @@ __all__ = [
     "RegressionReport",
     "Report",
     "Tree",
+    "candidates",
     "cross_validate",
     "drift",
     "evaluate",

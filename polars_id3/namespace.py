@@ -42,6 +42,7 @@ class FrameNamespace(_Namespace):
 
     fit = _forward(fitting.fit)
     gains = _forward(ranking.gains)
+    candidates = _forward(ranking.candidates)
     predict = _forward(scoring.predict)
     predict_proba = _forward(scoring.predict_proba)
     explain = _forward(scoring.explain)

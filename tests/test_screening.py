@@ -109,7 +109,7 @@ def test_gaps_become_null(gap, values, spell):
     assert pasted(refusal(dirty), dirty).equals(clean)
 
 
-@pytest.mark.parametrize("label", ["yes/no"])
+@pytest.mark.parametrize("label", ["", "yes/no"])
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_row_of_units_is_dropped(label, copies):
     clean = table(CENTS).with_columns(age=pl.Series([20 + number % 7 for number in WHOLE]))

@@ -12,7 +12,7 @@ import polars as pl
 
 from polars_id3.dtypes import column
 from polars_id3.errors import ID3Error, check_number
-from polars_id3.measures.impurity import TIE
+from polars_id3.measures import information
 
 
 def bits_per_unit(base: float) -> float:
@@ -91,12 +91,7 @@ def gain_ratio(values: pl.Expr, given: str | pl.Expr, base: float = 2) -> pl.Exp
     0.5
     """
     bits_per_unit(base)
-    return _for_each_pair(lambda y, x: ratio(_bits_gained(y, x), _bits(x)), values, given)
-
-
-def ratio(gained: pl.Expr, split_information: pl.Expr) -> pl.Expr:
-    """Gain over split information; 0 for a split that divides nothing."""
-    return pl.when(split_information > TIE * TIE).then(gained / split_information).otherwise(0.0)
+    return _for_each_pair(lambda y, x: information.gain_ratio(_bits_gained(y, x), _bits(x)), values, given)
 
 
 def _bits(values: pl.Expr) -> pl.Expr:

@@ -29,7 +29,10 @@ class Census:
 
 
 def take_census(chunks: Holder[Chunk], roles: Roles) -> Census:
-    census = chunks.reduce(partial(_census_of, roles.is_regression), _merge_censuses)
+    return checked_census(chunks.reduce(partial(_census_of, roles.is_regression), _merge_censuses), roles)
+
+
+def checked_census(census: Census, roles: Roles) -> Census:
     if not census.rows:
         if census.unlabelled:
             raise ID3Error(

@@ -33,6 +33,8 @@ class Chunk:
     position: int
     """Tells the chunks of all partitions apart, and orders them."""
     store: Store
+    top: dict[str, str] | None
+    """The cells of its first row, labelled or not, that are not null. Those that are no text are blank."""
 
     def values(self, name: str) -> pl.Series:
         """A column that is not text, with NaN as null."""
@@ -69,7 +71,7 @@ def read_chunks(roles: Roles, partitions: Partitions, store: Store) -> Iterator[
         if builder.is_full(budget.shard_bytes):
             yield builder.finish(position, store.for_shard())
             builder, position = _ChunkBuilder(empty, is_spelled_out), position + 1
-        builder.add(*_labelled(_renamed(batch, roles), roles))
+        builder.add(_renamed(batch, roles), roles)
     yield builder.finish(position, store.for_shard())
 
 
@@ -93,11 +95,11 @@ def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
     unlabelled = len(batch) - len(labelled)
     if roles.weight is not None:
         labelled = labelled.filter(checked_weights(labelled[WEIGHT], roles.weight) > 0)
-    _check_target(labelled[TARGET], roles)
+    check_target(labelled[TARGET], roles)
     return labelled, unlabelled
 
 
-def _check_target(target: pl.Series, roles: Roles) -> None:
+def check_target(target: pl.Series, roles: Roles) -> None:
     if roles.is_regression:
         if (largest := number(target.abs().max())) > _LARGEST_TARGET:
             raise ID3Error(
@@ -117,9 +119,14 @@ class _ChunkBuilder:
         text = [name for name, dtype in empty.schema.items() if dtype == pl.String]
         self._empty, self._words = empty, WordLists(text, is_spelled_out)
         self._batches: list[pl.DataFrame] = []
+        self._top: dict[str, str] | None = None
         self._rows = self._bytes = self._unlabelled = 0
 
-    def add(self, batch: pl.DataFrame, unlabelled: int) -> None:
+    def add(self, read: pl.DataFrame, roles: Roles) -> None:
+        if self._top is None and len(read):
+            cells = (cell for cell in read.head(1) if not cell.has_nulls())
+            self._top = {cell.name: cell.item() if cell.dtype == pl.String else "" for cell in cells}
+        batch, unlabelled = _labelled(read, roles)
         if len(batch):
             self._batches.append(self._words.coded(batch) if self._words.lists else batch)
             self._bytes += int(self._batches[-1].estimated_size()) + _WORKING_BYTES_A_ROW * len(batch)
@@ -136,4 +143,4 @@ class _ChunkBuilder:
             name: store.keep(each.to_series().to_frame(name)) for name, each in self._words.lists.items()
         }
         self._batches = []
-        return Chunk(store.keep(rows), words, self._unlabelled, position, store)
+        return Chunk(store.keep(rows), words, self._unlabelled, position, store, self._top)

@@ -17,23 +17,27 @@ from polars_id3.vectors import filled, named, number, positions, recast
 
 def by_gain_ratio(best: pl.DataFrame, nodes: pl.DataFrame, is_averaged: pl.Series) -> pl.DataFrame:
     """Each node's choice among its features' best splits, of which some count toward the average."""
+    rated = c45_verdicts(best, nodes, is_averaged).drop_nulls("ratio")
+    return first_best(rated.collect(engine="in-memory"), "node", "ratio")[:, best.columns]
+
+
+def c45_verdicts(best: pl.DataFrame, nodes: pl.DataFrame, is_averaged: pl.Series) -> pl.LazyFrame:
+    """Whether each split `pays` for its cut and `is_above_average`; and if it may be chosen, its `ratio`."""
     node, trials, net, impurity = best["node"], pl.col("trials"), pl.col("net"), pl.col("impurity")
     # Naming one threshold among many costs bits, which come off its gain.
     charge = trials.fill_null(0).clip(lower_bound=1).log(2) / pl.col(SIZE)
     slack = impurity.clip(upper_bound=1.0) * c45.SLACK
     known = named(impurity=nodes["impurity"][node], size=nodes[SIZE][node], is_averaged=is_averaged)
-    average = pl.when("is_averaged").then(net).mean().over("node")
-    rated = (
+    average = pl.when("pays", "is_averaged").then(net).mean().over("node")
+    ratio = gain_ratio(net, pl.col("information"))
+    return (
         best.hstack(known)
         .lazy()
         .with_columns(net=pl.col("gain") * impurity - charge)
-        .filter((trials == 0) | (net > slack))
-        .filter(net >= average - c45.BELOW_AVERAGE)
-        .with_columns(ratio=gain_ratio(net, pl.col("information")))
-        .filter(pl.col("ratio") > slack)
-        .with_columns(pl.col("ratio") / impurity)
+        .with_columns(pays=(trials == 0) | (net > slack))
+        .with_columns(is_above_average=net >= average - c45.BELOW_AVERAGE)
+        .with_columns(ratio=pl.when("pays", "is_above_average", ratio > slack).then(ratio / impurity))
     )
-    return first_best(rated.collect(engine="in-memory"), "node", "ratio")[:, best.columns]
 
 
 def averaged_features(roots: Frontier) -> pl.Series:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from polars_id3.training.encoding.census import Census
-from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.encoding.screening.contents import ChunkContents
 from polars_id3.training.encoding.screening.features import screen_features
@@ -18,7 +17,3 @@ def screen(
 ) -> dict[str, str]:
     """The internal names of the columns to leave out, each with its reason."""
     return screen_features(ChunkContents(chunks, census), roles, options)
-
-
-def refuse_mistyped(codings: list[Coding], roles: Roles) -> None:
-    """`screen` has made these checks."""

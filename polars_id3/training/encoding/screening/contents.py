@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import polars as pl
 
@@ -41,8 +41,8 @@ class Contents(Protocol):
 
     def is_whole(self, name: str) -> bool: ...
 
-    def top(self) -> dict[str, Any]:
-        """The table's first row, labelled or not."""
+    def top(self) -> dict[str, str]:
+        """The table's first row, as a chunk's `top` has it."""
 
 
 def some_words(words: pl.Series, most: int) -> pl.Series:
@@ -76,9 +76,8 @@ class ChunkContents:
     def is_whole(self, name: str) -> bool:
         return self.chunks.reduce(partial(_is_whole, name), all)
 
-    def top(self) -> dict[str, Any]:
-        rows = self.chunks.reduce(_top, _earliest)[1]
-        return rows.row(0, named=True)
+    def top(self) -> dict[str, str]:
+        return self.chunks.reduce(_top, _earliest)[1]
 
 
 def _words(names: Sequence[str], most: int, chunk: Chunk) -> list[pl.Series]:
@@ -121,11 +120,9 @@ def _is_whole(name: str, chunk: Chunk) -> bool:
     return values.dtype.is_integer() or (values == values.floor()).all()
 
 
-def _top(chunk: Chunk) -> tuple[float, pl.DataFrame]:
-    top = chunk.rows.head(1)
-    top = top.with_columns(chunk.distinct(name).gather(top[name]).alias(name) for name in chunk.words)
-    return chunk.position if len(top) else math.inf, top
+def _top(chunk: Chunk) -> tuple[float, dict[str, str]]:
+    return (math.inf, {}) if chunk.top is None else (chunk.position, chunk.top)
 
 
-def _earliest(parts: list[tuple[float, pl.DataFrame]]) -> tuple[float, pl.DataFrame]:
+def _earliest(parts: list[tuple[float, dict[str, str]]]) -> tuple[float, dict[str, str]]:
     return min(parts, key=lambda part: part[0])

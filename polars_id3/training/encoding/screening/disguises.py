@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -71,7 +70,9 @@ def refuse(contents: Contents, roles: Roles, samples: dict[str, pl.Series]) -> N
     if not samples:
         return
     top = contents.top()
-    examined = {name: _examine(contents, roles, name, words, top[name]) for name, words in samples.items()}
+    examined = {
+        name: _examine(contents, roles, name, words, top.get(name)) for name, words in samples.items()
+    }
     columns = {name: column for name, column in examined.items() if len(column.fitting)}
     headings = _row_of_units(contents, roles, columns, top) or {
         name: column.name
@@ -94,17 +95,17 @@ def _examine(contents: Contents, roles: Roles, name: str, sample: pl.Series, top
 
 
 def _row_of_units(
-    contents: Contents, roles: Roles, columns: dict[str, _Column], top: dict[str, Any]
+    contents: Contents, roles: Roles, columns: dict[str, _Column], top: dict[str, str]
 ) -> dict[str, str]:
     """The first row's words over columns of numbers, if that row holds no data."""
     for index, feature in enumerate(roles.features):
-        column, value = columns.get(str(index)), top[str(index)]
+        column, value = columns.get(str(index)), top.get(str(index))
         if value is not None and (feature.dtype != pl.String or (column and value in column.fitting)):
             return {}
     units = {
         name: top[name]
         for name, column in columns.items()
-        if column.strays.to_list() == [top[name]] and not _OPEN_ENDED.search(top[name])
+        if column.strays.to_list() == [top.get(name)] and not _OPEN_ENDED.search(top[name])
     }
     # The labelled rows that hold each word. Joined files repeat the row, but then under all its columns.
     rows = {contents.rows_with(name, [word])[word] for name, word in units.items()}

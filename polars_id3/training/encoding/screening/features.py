@@ -19,12 +19,10 @@ _WORDS_FOR_A_FIRST_LOOK = 1000
 def screen_features(contents: Contents, roles: Roles, options: Options) -> dict[str, str]:
     """The internal names of the columns to leave out, each with the reason that the user is told."""
     identifiers = find_identifiers(contents, roles, options)
-    tested = () if options.start is None else options.start.tested_features
-    settled = roles.declared_nominal | {feature.name for feature in tested}
     texts = [
         str(index)
         for index, feature in enumerate(roles.features)
-        if feature.dtype == pl.String and feature.order is None and feature.name not in settled
+        if feature.dtype == pl.String and feature.name not in roles.declared_nominal
         # Row numbers are no use as numbers either.
         if not (str(index) in identifiers and says_identifier(feature.name))
     ]
@@ -32,7 +30,7 @@ def screen_features(contents: Contents, roles: Roles, options: Options) -> dict[
     numeric, twinned = _suspects(samples)
     disguises.refuse(contents, roles, {name: samples[name] for name in numeric})
     skipped = roles.skipped | {roles.columns[name]: reason for name, reason in identifiers.items()}
-    if all(str(i) in identifiers or feature.name in options.by for i, feature in enumerate(roles.features)):
+    if all(str(i) in identifiers or feature.name in roles.groups for i, feature in enumerate(roles.features)):
         raise no_usable_feature(skipped)
     if skipped:
         reasons = "\n".join(f"  {name!r}: {reason}" for name, reason in skipped.items())

@@ -51,11 +51,11 @@ def find_identifiers(contents: Contents, roles: Roles, options: Options) -> dict
     )
     reasons = {}
     for index, feature in enumerate(roles.features):
-        if feature.name in roles.named or feature.name in roles.declared_nominal:
+        if feature.name in roles.named:
             continue
         name = str(index)
         # pandas and R write a table's row numbers first, under no name.
-        is_row_label = feature.name == "" and index == len(options.by) and len(roles.features) > index + 1
+        is_row_label = feature.name == "" and index == len(roles.groups) and len(roles.features) > index + 1
         if feature.dtype in (pl.String, pl.Binary):
             distinct = _identifying_words(contents, name, counts_rows and not says_identifier(feature.name))
         elif feature.dtype.is_numeric() and (is_row_label or says_identifier(feature.name)):
