@@ -74,3 +74,18 @@ AS_IF_LARGE = Switches(
 
 def fit_with(switches, frame, target="y", **options):
     return id3.Tree(fit_table(frame, target, replace(checked(options), switches=switches)))
+
+
+def noisy_cut():
+    """One real cut, at x = 49, with every fifth label flipped."""
+    x = pl.int_range(100)
+    return pl.select(x=x, y=(x > 49) ^ (x % 5 == 0))
+
+
+def splits_of(tree):
+    """The tests and the weights, which say nothing of the classes or of what is believed."""
+    return tree.nodes.select("parent_id", "condition", pl.col("n_samples").round_sig_figs(8)).rows()
+
+
+def conditions_of(tree):
+    return tree.nodes.select("parent_id", "condition").rows()

@@ -51,7 +51,7 @@ class Impurity(ABC):
     def of_rows(self, counts: pl.Series, totals: pl.Series) -> pl.Series:
         """The impurity of each row of an Array of class counts."""
         shares = (counts / only_where(totals > 0, totals, 1.0)).reshape((-1,))
-        return self.of_share(shares).reshape((len(counts), -1)).arr.sum() + 0.0
+        return self.of_share(shares).reshape((len(counts), -1)).arr.sum()
 
 
 class Entropy(Impurity):

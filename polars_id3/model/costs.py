@@ -74,8 +74,13 @@ def decide(costs: Costs | None, amounts: pl.Series) -> pl.Series:
 
 def least_cost(costs: Costs | None, counts: pl.Series) -> pl.Series:
     """The cost of each row of an Array of class counts, under its best prediction."""
-    worst = counts if costs is None else scaled(counts, costs.worst)
-    return (worst.arr.sum() - merits(costs, counts).arr.max()).clip(lower_bound=0.0)
+    merit = merits(costs, counts)
+    if costs is not None and costs.pairs:
+        return (scaled(counts, costs.worst).arr.sum() - merit.arr.max()).clip(lower_bound=0.0)
+    # Adding up the other classes keeps their digits beside a far heavier one.
+    flat = merit.reshape((-1,))
+    best = positions(len(counts)) * (len(flat) // len(counts)) + recast(merit.arr.arg_max(), pl.UInt32)
+    return flat.clone().scatter(best, 0.0).reshape((len(counts), -1)).arr.sum()
 
 
 def cost_of(costs: Costs | None, actual: pl.Series, predicted: pl.Series) -> pl.Series:

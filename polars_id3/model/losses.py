@@ -18,11 +18,16 @@ SMALLEST_PROBABILITY = 1e-15
 
 
 def pruned_on(table: NodeTable, validation: Frame, weight: str | None) -> NodeTable:
-    """Reduced-error pruning. The fit's class weights and costs count for the validation rows too."""
+    """Reduced-error pruning. The fit's class weights and costs count for the validation rows too.
+
+    Within a fit, the nodes say for themselves whether their split `is_fixed`.
+    """
     predictor = Predictor(table)
     visits = count_visits(table, count_endings(predictor, labelled(predictor, validation, weight)))
     losses = node_losses(table, with_class_weights(table, visits), table.estimates)
-    return table.with_nodes(by_reduced_error(table.prunable, losses))
+    return table.with_nodes(
+        by_reduced_error(table.nodes if "is_fixed" in table.nodes else table.prunable, losses)
+    )
 
 
 def with_class_weights(table: NodeTable, visits: pl.DataFrame) -> pl.DataFrame:

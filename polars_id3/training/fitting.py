@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from polars_id3.errors import ID3Error
@@ -35,7 +35,7 @@ def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) ->
     notes = Notes(
         _recorded(data, options, settings, table), data.skipped, data.census.unlabelled, data.case_weight
     )
-    return in_declared_order(replace(table, notes=notes), roles.enums)
+    return in_declared_order(NodeTable(table.nodes.drop("is_fixed"), table.header, notes), roles.enums)
 
 
 def levels_of(options: Options) -> int | None:

@@ -17,7 +17,7 @@ from polars_id3.vectors import positions, previous, spread
 
 
 def node_table(forest: Forest, nodes: pl.DataFrame, smoothing: pl.Series | None = None) -> NodeTable:
-    """The counted tree, without its beliefs. `smoothing` is each root's strength, in cases."""
+    """The counted tree, without its beliefs and with `is_fixed`. `smoothing` is each root's strength, in cases."""
     codings, settings = forest.data.codings, forest.settings
     header = replace(forest.data.header, criterion=settings.criterion, missing=settings.missing)
     tested = nodes["feature"][nodes["parent_id"]]
@@ -53,7 +53,7 @@ def node_table(forest: Forest, nodes: pl.DataFrame, smoothing: pl.Series | None 
         columns["smoothing"] = pl.when(is_in_group).then(in_weight[nodes["root"]]).otherwise(0.0)
     if "mean" in nodes and (is_empty := nodes["n_samples"] == 0).any():
         columns["mean"] = along_paths(nodes, nodes["mean"].set(is_empty, None), pl.coalesce)
-    schema = node_schema(header)
+    schema = node_schema(header) | {"is_fixed": pl.Boolean()}
     absent = {name: pl.lit(None) for name in schema if name not in nodes}
     described = (
         nodes.lazy().with_columns(**absent | columns).select(pl.col(n).cast(t) for n, t in schema.items())

@@ -14,7 +14,7 @@ from functools import partial
 import polars as pl
 
 from polars_id3 import dtypes
-from polars_id3.training.encoding.coding import Coding
+from polars_id3.training.encoding.coding import Coding, order_key
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.encoding.shard import Shard
@@ -106,10 +106,12 @@ def _hashed(
             if by_code is None
             else by_code[shard.feature_codes(feature)]
         )
-        return values + 0.0 if values.dtype.is_float() else values
+        return order_key(values) if values.dtype.is_float() else values  # the two zeros share a key
 
     count, target, weight = len(shard.examples), shard.examples[TARGET], shard.weights()
-    columns = [content(*each) for each in words.items()] + ([target + 0.0] if target.dtype.is_float() else [])
+    columns = [content(*each) for each in words.items()] + (
+        [order_key(target)] if target.dtype.is_float() else []
+    )
     ones = filled(1.0, count, pl.Float64)
     rows = named(
         root=shard.parts["node"],

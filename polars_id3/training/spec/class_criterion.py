@@ -16,7 +16,7 @@ from polars_id3.model.table import balancing_factors
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE
 from polars_id3.training.spec.roles import WEIGHT
-from polars_id3.vectors import filled, indicator, named, number, only_where, recast, replaced, spread
+from polars_id3.vectors import filled, indicator, named, number, only_where, recast, spread
 
 _DROWNED, _AFLOAT = 1e-12, 1e-6
 
@@ -84,13 +84,13 @@ class ClassCriterion(Criterion):
         """Scale down a class so heavy that floats could not tell one division of the others from another."""
         counts = nodes["class_counts"] * nodes["tilt"] if "tilt" in nodes else nodes["class_counts"]
         most = counts.arr.max()
-        is_heaviest = indicator((counts - most).reshape((-1,)) == 0, pl.Float64).reshape((len(nodes), -1))
-        others = (counts * (1 - is_heaviest)).arr.sum()
-        is_drowned = (others > 0) & (others < most * _DROWNED) & (nodes["impurity"] < 100 * _DROWNED)
-        tilt = (1 - is_heaviest) + is_heaviest * only_where(is_drowned, others / most / _AFLOAT, 1.0)
-        tilt = (tilt * nodes["tilt"] if "tilt" in nodes else tilt).alias("tilt")
-        figures = nodes.drop(WEIGHT, "impurity")
-        return self.measured(replaced(figures, "tilt", tilt).with_columns(tilt), tilt)
+        is_lighter = indicator((counts - most).reshape((-1,)) < 0, pl.Float64).reshape((len(nodes), -1))
+        others = (counts * is_lighter).arr.sum()
+        is_drowned = (others > 0) & (others < most * _DROWNED)
+        heaviest = (1 - is_lighter.reshape((-1,))).reshape((len(nodes), -1))
+        tilt = is_lighter + heaviest * only_where(is_drowned, others / most / _AFLOAT, 1.0)
+        tilt = tilt * nodes["tilt"] if "tilt" in nodes else tilt
+        return self.measured(nodes.drop(WEIGHT, "impurity").with_columns(tilt=tilt), tilt)
 
     def branch_impurity(self) -> pl.Expr:
         return self.impurity.of_counts(COUNT)
