@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_id3.vectors import filled, only_where, positions, recast, tile
 
-_CLASS_TIE = 1e-12
+CLASS_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def decide(costs: Costs | None, amounts: pl.Series) -> pl.Series:
     if amounts.is_empty():
         return pl.Series(dtype=pl.UInt32)
     merit = merits(costs, amounts)
-    is_best = (merit - merit.arr.max() * (1 - _CLASS_TIE)).reshape((-1,)) >= 0
+    is_best = (merit - merit.arr.max() * (1 - CLASS_TIE)).reshape((-1,)) >= 0
     classes = len(is_best) // len(amounts)
     place = only_where(is_best, tile(positions(classes), len(amounts)), classes)
     return place.reshape((-1, classes)).arr.min()

@@ -12,7 +12,7 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
 from polars_id3.model.comparing import Subject, subject_of
 from polars_id3.model.conditions import conditions
-from polars_id3.model.costs import _CLASS_TIE, merits
+from polars_id3.model.costs import CLASS_TIE, merits
 from polars_id3.model.table import NodeTable
 
 MOST_NATIVE_NODES = 4000
@@ -155,7 +155,7 @@ def _first_best(merit: Sequence[pl.Expr]) -> pl.Expr:
     positions = [pl.lit(position, pl.UInt32) for position in range(len(merit))]
     return (
         pl.struct(**dict(zip(names, merit, strict=True)))
-        .struct.with_fields(bar=pl.max_horizontal(map(pl.field, names)) * (1 - _CLASS_TIE))
+        .struct.with_fields(bar=pl.max_horizontal(map(pl.field, names)) * (1 - CLASS_TIE))
         .struct.with_fields(best=_choose(is_best, positions, positions[0]))
         .struct.field("best")
     )

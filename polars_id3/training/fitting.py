@@ -16,7 +16,7 @@ from polars_id3.training.encoding.dataset import Dataset, open_dataset
 from polars_id3.training.growth.finishing import in_declared_order
 from polars_id3.training.growth.progress import Progress
 from polars_id3.training.selection.tuning import fit_dataset, menu_for
-from polars_id3.training.spec.options import Options
+from polars_id3.training.spec.options import ClassWeight, Options
 from polars_id3.training.spec.roles import as_partitions, assign_roles
 from polars_id3.training.spec.settings import Settings
 
@@ -58,15 +58,21 @@ def validation_weight(options: Options) -> str | None:
 
 
 def _recorded(data: Dataset, options: Options, settings: Settings, table: NodeTable) -> dict[str, Any]:
-    header, recorded = data.header, {"algorithm": options.algorithm, **asdict(settings)}
+    recorded = {"algorithm": options.algorithm, **asdict(settings)}
     if options.weight is not None:
         recorded["weight_kind"] = "importance" if data.is_importance else "frequency"
-    if isinstance(options.class_weight, str):
-        factors = None if header.by or table.class_factors is None else table.class_factors[0].to_list()
-    else:
-        factors = [float((options.class_weight or {}).get(label, 1)) for label in header.classes]
     if options.class_weight is not None:
-        recorded["class_weight"] = (
-            "balanced" if factors is None else dict(zip(header.stored_classes or (), factors, strict=True))
-        )
+        recorded["class_weight"] = _class_factors(options.class_weight, table)
     return {name: value for name, value in recorded.items() if value is not None}
+
+
+def _class_factors(given: ClassWeight, table: NodeTable) -> dict[str, float] | str:
+    """By stored class. Each group is balanced by factors of its own."""
+    header = table.header
+    if not isinstance(given, str):
+        factors = [float(given.get(label, 1)) for label in header.classes]
+    elif header.by or table.class_factors is None:
+        return given
+    else:
+        factors = table.class_factors[0].to_list()
+    return dict(zip(header.stored_classes or (), factors, strict=True))

@@ -119,7 +119,7 @@ class Segments:
         amounts = {WEIGHT: _whole(weight.clip(lower_bound=1.0))}
         if "min_leaf" in nodes and (self.rules.is_importance or "tilt" in nodes):
             size = table[SIZE if SIZE in table else ROWS] if self.rules.is_importance else real
-            amounts[SIZE] = _whole(size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node])
+            amounts[SIZE] = _whole((size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node]).clip(lower_bound=1.0))
         if MASS in table:
             steps = steps / nodes["unit"][node]
             amounts |= {name: _whole(table[name] * steps) for name in (MASS, SWING) if name in table}
