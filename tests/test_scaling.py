@@ -12,6 +12,7 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import polars_id3 as id3
+from polars_id3.training.splitting.segments import Segments
 from tests.storage import with_a_rare_part
 from tests.tables import AS_IF_LARGE, PRESETS, fit_with, predictions, random_table
 
@@ -65,11 +66,9 @@ def test_spilled_gains_and_identifiers(frame):
 
 
 def test_count_tables_stay_within_the_budget(monkeypatch):
-    from polars_id3.training.splitting.segments import Scope
-
-    sizes, original = [], Scope.entries
+    sizes, original = [], Segments.entries
     monkeypatch.setattr(
-        Scope, "entries", lambda self, table: sizes.append(len(table)) or original(self, table)
+        Segments, "entries", lambda self, table: sizes.append(len(table)) or original(self, table)
     )
     frame = random_table(3, 3000, nominal=0, ordered=3)
     fit_with(AS_IF_LARGE, frame, "y", algorithm="c45", prune=None, max_depth=2, memory_limit=100_000)

@@ -108,7 +108,7 @@ def _drawn(draw):
     yield "many values", shaped, 40_000, {"text": 2, "values": pick([1000, 3000, 10_000]), "nulls": nulls}
     yield "many classes", shaped, 10_000, {"text": 2, "numbers": 1, "classes": pick([200, 500, 1000])}
     yield "mostly null", shaped, 20_000, {"text": pick([4, 8]), "numbers": 2, "nulls": pick([0.7, 0.9])}
-    yield "wide", shaped, 1000, {"text": pick([100, 500]), "numbers": pick([100, 500]), "nulls": nulls / 3}
+    yield "wide", shaped, 1000, {"text": pick([100, 500]), "numbers": pick([100, 500]), "nulls": nulls / 2}
     yield "deep", staircase, pick([5000, 20_000]), {}
 
 
