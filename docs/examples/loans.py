@@ -27,7 +27,7 @@ def applications(count: int, seed: int = 0) -> pl.DataFrame:
 
 
 def loan_book(count: int, seed: int = 0) -> pl.DataFrame:
-    """Loans that were made, of which about one in nine `defaulted`."""
+    """Loans that were made, of which about one in ten `defaulted`."""
     draw = random.Random(seed)
     loans = applications(count, seed + 1).drop("approved")
     amounts, defaults = [round(draw.lognormvariate(9.3, 0.6), -2) for _ in range(count)], []

@@ -13,7 +13,7 @@ FLIGHT_FEATURES = ["month", "carrier", "origin", "dest", "sched_dep_time", "dist
 FLIGHT_TREES = {
     "id3 to depth 3": {"max_depth": 3, "features": FLIGHT_FEATURES[:-1]},
     "id3 with tailnum": {"max_depth": 3, "features": FLIGHT_FEATURES},
-    "c45": {"algorithm": "c45", "features": FLIGHT_FEATURES},
+    "c45": {"algorithm": "c45", "features": FLIGHT_FEATURES[:-1]},
     "cart, 40 leaves": {"algorithm": "cart", "max_leaves": 40, "features": FLIGHT_FEATURES[:-1]},
     "cart to depth 12, with tailnum": {"algorithm": "cart", "max_depth": 12, "features": FLIGHT_FEATURES},
 }
