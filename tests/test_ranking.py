@@ -267,3 +267,18 @@ def test_candidates_of_a_leaf_and_of_a_frame_that_lacks_a_column():
     assert frame.id3.candidates(leaf).schema == frame.lazy().id3.candidates(leaf).collect_schema()
     with pytest.raises(id3.ID3Error, match="feature 'x1'.*is not a column"):
         frame.drop("x1").lazy().id3.candidates(leaf)
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_extreme_weights_leave_the_figures_finite(weight):
+    frame = random_table(1, ordered=0).with_columns(w=weight)
+    found = frame.id3.gains("y", weight="w")
+    assert found["adjusted_gain"].is_finite().all()
+    assert_frame_equal(planned(frame, weight="w"), found)
+
+
+def test_candidates_of_an_ordinal_feature_given_as_text():
+    sizes = ["small", "mid", "large"]
+    frame = pl.DataFrame({"size": sizes * 2, "y": list("ppq") * 2})
+    tree = frame.cast({"size": pl.Enum(sizes)}).id3.fit("y", ordinal="size")
+    assert frame.id3.candidates(tree).select("threshold_text", "conditional_entropy").rows() == [("mid", 0)]

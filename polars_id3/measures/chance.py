@@ -36,7 +36,7 @@ def entropy_by_chance(sizes: pl.LazyFrame, priors: pl.LazyFrame, node: Sequence[
 
 def variance_by_chance(sizes: pl.LazyFrame, node: Sequence[str]) -> pl.LazyFrame:
     """Each split's `chance` gain, as a share of the node's variance."""
-    lost = pl.when(_TOTAL > 1).then((_TOTAL - _CASES) / (_CASES * (_TOTAL - 1))).otherwise(0.0)
+    lost = pl.when(_TOTAL > 1).then((_TOTAL - _CASES) / (_TOTAL - 1) / _CASES).otherwise(0.0)
     return _added_up(sizes.with_columns(lost=lost), node)
 
 
@@ -51,10 +51,10 @@ def _added_up(sizes: pl.LazyFrame, node: Sequence[str]) -> pl.LazyFrame:
 
 def _excess(cells: pl.LazyFrame) -> pl.LazyFrame:
     """E[m ln m] - E[m] ln E[m], where m of a class's members are among some cases drawn from the total."""
-    mean = _CASES * _MEMBERS / _TOTAL
-    variance = mean * (1 - _MEMBERS / _TOTAL) * (_TOTAL - _CASES) / (_TOTAL - 1)
+    mean = _CASES * (_MEMBERS / _TOTAL)
+    variance = mean * (1 - _MEMBERS / _TOTAL) * ((_TOTAL - _CASES) / (_TOTAL - 1))
     skew = (1 - 2 * _CASES / _TOTAL) * (_TOTAL - 2 * _MEMBERS) / (_TOTAL - 2)
-    series = variance / mean * (1 / 2 - skew / (6 * mean) + variance / (4 * mean * mean))
+    series = variance / mean * (1 / 2 - skew / (6 * mean) + variance / mean / (4 * mean))
 
     least, m, is_large = (_CASES + _MEMBERS - _TOTAL).clip(lower_bound=0.0), pl.col("m"), mean >= _SERIES_FROM
     span = pl.min_horizontal(_CASES - least, _MEMBERS - least, 4 + 3.5 * mean).round(6).ceil()

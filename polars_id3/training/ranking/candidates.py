@@ -36,23 +36,25 @@ def prepared(frame: Frame, table: NodeTable, options: Options) -> tuple[Frame, R
     """The frame in dtypes that hold the tree's thresholds, and its roles. No column is screened again."""
     header, schema = table.header, frame.collect_schema()
     check_columns(header.features, schema)
-    frame = frame.with_columns(
+    casts = [
         dtypes.column(each.name).cast(wanted)
         for each in header.features
         if (wanted := _held_as(each, schema[each.name])) != schema[each.name]
-    )
+    ]
+    frame = frame.lazy().with_columns(casts) if casts else frame
     searched = [each for each in header.features if each.name not in header.by]
     options = replace(
         options,
         features=[each.name for each in searched],
-        nominal=[header.target, *(each.name for each in searched if each.nominal)],
+        nominal=[each.name for each in searched if each.nominal],
         ordinal=[each.name for each in searched if each.order is not None],
         task="regression" if header.is_regression else "classification",
     )
     roles = assign_roles([frame], header.target, options, header.by)
     place = {each.name: index for index, each in enumerate(header.features)}
     # Ties go by the order of the columns at the fit.
-    return frame, replace(roles, features=tuple(sorted(roles.features, key=lambda each: place[each.name])))
+    features = tuple(sorted(roles.features, key=lambda each: place[each.name]))
+    return frame, replace(roles, features=features, declared_nominal=frozenset(schema))
 
 
 def _held_as(feature: Feature, found: pl.DataType) -> pl.DataType:
@@ -68,7 +70,7 @@ def _held_as(feature: Feature, found: pl.DataType) -> pl.DataType:
 def candidates_table(frame: Frame, table: NodeTable, roles: Roles, options: Options) -> pl.DataFrame:
     """The columns of `SCHEMA`, but for the rule."""
     header, nodes = table.header, table.nodes
-    options = replace(options, start=table, max_bins=table.notes.settings.get("max_bins"))
+    options = replace(options, start=table)
     with open_dataset([frame], roles, options, levels=None if header.by else nodes["depth"][-1]) as data:
         entropies, best, verdicts = _descend(data, table)
     names = [feature.name for feature in header.features]

@@ -15,11 +15,15 @@ from polars_id3.training.ranking.screening import usable_counts
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles
 
+_MOST_FEATURES = 256
+"""Planning takes a millisecond or two for each."""
+
 
 def can_plan(roles: Roles, options: Options) -> bool:
     """Whether every split is a branch for each value, and Polars may manage the memory."""
     return (
         all(feature.nominal for feature in roles.features)
+        and len(roles.features) <= _MOST_FEATURES
         and not roles.is_regression
         and options.missing in (None, "branch")
         and options.memory_limit is None
@@ -55,7 +59,7 @@ def _sizes(counts: pl.LazyFrame, node: list[str], roles: Roles, options: Options
     cases, total = COUNT, COUNT.sum().over(split)
     if roles.weight is not None and options.weight_kind != "frequency":
         is_importance = (pl.col("fractions").sum() > 0) | (options.weight_kind == "importance")
-        evenness = COUNT.sum() ** 2 / pl.col("squares").sum() / rows.sum()
+        evenness = (COUNT.sum() ** 2 / pl.col("squares").sum() / rows.sum()).fill_nan(1.0)  # beyond floats
         cases = pl.when(is_importance).then(effective_cases(rows, evenness)).otherwise(cases)
         total = (
             pl.when(is_importance).then(effective_cases(rows.sum().over(split), evenness)).otherwise(total)

@@ -104,4 +104,4 @@ def _other_grounds(table: NodeTable) -> str:
     }
     if found := [name for name, applies in grounds.items() if applies]:
         return f"chosen under {', '.join(found)}"
-    return "not the best on these rows: it was chosen on others, given by start, or raised by pruning"
+    return "not the best here: it was chosen on other rows or on bins, given by start, or raised by pruning"
