@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import polars_id3 as id3
-from tests.tables import PRESETS, predictions
+from tests.tables import AS_IF_LARGE, PRESETS, fit_with, predictions
 
 
 def whole(dtype, bits, signed=True):
@@ -48,15 +48,16 @@ each_series = pytest.mark.parametrize("values", SERIES, ids=lambda values: str(v
 
 @each_series
 @pytest.mark.parametrize("way", ["ranks", "buckets", "nominal"])
-def test_as_a_feature(values, way, small_limits):
+def test_as_a_feature(values, way):
     frame = pl.concat([pl.DataFrame({"x": values.extend_constant(None, 1), "y": range(len(values) + 1)})] * 4)
     tree = frame.id3.fit("y", nominal="x" if way == "nominal" else None)
     if way == "buckets":
-        small_limits()
-        assert id3.fit([frame[:9], frame[9:]], "y", memory_limit=1) == tree
+        assert fit_with(AS_IF_LARGE, [frame[:9], frame[9:]], memory_limit=1) == tree
         known = frame.drop_nulls()
-        assert id3.fit([known[:9], known[9:]], "y", algorithm="c45") == known.id3.fit("y", algorithm="c45")
-        assert id3.fit([frame[:9], frame[9:]], "y", prune="cv", max_bins=3).n_leaves > 1
+        assert fit_with(AS_IF_LARGE, [known[:9], known[9:]], algorithm="c45") == known.id3.fit(
+            "y", algorithm="c45"
+        )
+        assert fit_with(AS_IF_LARGE, [frame[:9], frame[9:]], prune="cv", max_bins=3).n_leaves > 1
     tree = id3.Tree.from_arrow(tree.to_arrow())
     assert predictions(frame, tree) == frame["y"].to_list()
     assert tree.rules()["rule"].n_unique() == len(values) + 1

@@ -16,9 +16,13 @@ from polars.testing import assert_frame_equal, assert_series_equal
 
 import polars_id3 as id3
 from polars_id3.model import decoded_size
+from polars_id3.model.header import Notes
 from tests.tables import PRESETS, predictions, random_table, textbook
 
 SAVED = Path(__file__).parent / "models"
+FORMAT_2 = [*PRESETS, "auto", "regression", "by", "priced", "ordinal"]
+FUZZ = 50
+NOTES = json.loads(Notes().to_json())
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +100,32 @@ def test_format_1_with_class_weights_predicts_as_it_did(name):
     assert tree.update(labelled, decay=0).nodes["n_samples"][0] == len(rows)
 
 
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_format_2_opens(name):
+    tree, saved = (
+        id3.load(SAVED / f"format2-{name}.parquet"),
+        pl.read_parquet(SAVED / f"format2-{name}.parquet"),
+    )
+    assert_predicts(pl.read_parquet(SAVED / "format2-rows.parquet"), name, tree)
+    columns = [column for column in saved.columns if column not in ("condition", "format_version")]
+    assert tree.nodes.select(columns).equals(saved.select(columns))
+    assert tree.metadata == {
+        "name": name,
+        "run": {"folds": [1, 2.5, None]},
+        "polars_id3_version": "0.2.0.dev0",
+    }
+
+
+def test_format_2_keeps_its_options():
+    priced = id3.load(SAVED / "format2-priced.parquet")
+    assert priced.positive == "rare"
+    assert priced.settings.items() >= {"smoothing": 4, "monotone": {"size": 1}}.items()
+    assert priced.settings["class_weight"] == {"high": 1, "low": 0.5, "rare": 3}
+    assert priced.settings["costs"] == {"high": 1, "low": 1, "rare": 2, ("low", "high"): 3}
+    assert id3.load(SAVED / "format2-by.parquet").settings["by"] == ["shop"]
+    assert id3.load(SAVED / "format2-ordinal.parquet").settings["ordinal"] == ["grade"]
+
+
 def assert_predicts(rows, name, tree):
     assert_series_equal(rows.select(tree.predict_expr().alias(name))[name], rows[name], rel_tol=1e-12)
     if tree.classes:
@@ -121,6 +151,11 @@ def edited(tree, column, row, value):
         ("format_version", 0, 3, "version 3, newer"),
         ("depth", 3, 9, "depth"),
         ("model", 0, "[" * 100_000, "model"),
+        ("notes", 0, json.dumps(NOTES | {"metadata": {"a": "\ud800"}}), "notes"),
+        ("notes", 0, json.dumps(NOTES | {"settings": {"class_weight": {"c0": "1"}}}), "class weights"),
+        ("share", 1, 0.5, "share|overlap"),
+        ("smoothing", 1, -1.0, "smoothing"),
+        ("probabilities", 1, [0.5, 0.5, 0.5], "probabilities"),
         ("feature", 0, "other", "feature"),
         ("class_counts", 1, [1.0], "class_counts"),
         ("n_samples", 1, float("nan"), "n_samples"),
@@ -151,7 +186,7 @@ def test_files_that_hold_no_tree(tree, frame, tmp_path):
 
 def mutated(tree, draw):
     nodes = tree.nodes
-    column, row = draw.choice(nodes.columns), draw.randrange(len(nodes))
+    column, row = draw.choice([*nodes.columns, *["model"] * 6, "notes"]), draw.randrange(len(nodes))
     dtype = nodes[column].dtype
     if column in ("model", "notes"):
         described = inner = json.loads(nodes[column][0])
@@ -166,7 +201,20 @@ def mutated(tree, draw):
             True,
             "",
             "\ud800",
-            "x0",
+            *(
+                "size",
+                "shop",
+                "rare",
+                "balanced",
+                0,
+                1,
+                0.0,
+                1e299,
+                5e-324,
+                float("nan"),
+                ["shop"],
+                {"size": -1},
+            ),
             "Date",
             "Binary",
             "Int8",
@@ -200,34 +248,33 @@ def mutated(tree, draw):
     )
 
 
-@pytest.mark.parametrize("algorithm", PRESETS)
-@pytest.mark.parametrize("task", ["classification", "regression"])
-def test_fuzzed_tables_give_a_working_tree_or_an_error(algorithm, task):
-    frame = random_table(2, 60, nulls=0.1, classes=3 * (task == "classification"))
-    tree, draw, accepted = (
-        frame.id3.fit("y", algorithm=algorithm, task=task, max_depth=3),
-        random.Random(0),
-        0,
-    )
-    for _ in range(150):
-        nodes = mutated(tree, draw)
+def use_every_way(tree, rows):
+    assert None not in predictions(rows, tree)
+    assert len(tree.rules()) == tree.n_leaves
+    assert all((str(tree), tree.to_sql(), tree.to_html(), tree.metadata, tree.prune(ccp_alpha=0.01)))
+    assert isinstance(tree.settings, dict)
+    assert tree.diff(tree).is_empty()
+    assert rows.select(tree.node_expr(native=True)).equals(rows.select(tree.node_expr()))
+    tree.to_dict()
+    made = [tree.update(rows, decay=0.5), *([tree.group("a")] if "by" in tree.settings else [])]
+    for each in made:
         try:
-            loaded = id3.Tree.from_arrow(nodes.to_arrow())
-            assert None not in predictions(frame, loaded)
-            assert len(loaded.rules()) == loaded.n_leaves
-            assert all(
-                (
-                    str(loaded),
-                    loaded.to_sql(),
-                    loaded.to_html(),
-                    loaded.to_dict(),
-                    loaded.prune(ccp_alpha=0.01),
-                )
-            )
+            id3.Tree.from_arrow(each.to_arrow())
+        except id3.ID3Error as error:
+            raise AssertionError("a valid tree led to an invalid one") from error
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_fuzzed_tables_give_a_working_tree_or_an_error(name):
+    tree, rows = id3.load(SAVED / f"format2-{name}.parquet"), pl.read_parquet(SAVED / "format2-rows.parquet")
+    rows, draw, accepted = rows.head(40), random.Random(name), 0
+    for _ in range(FUZZ):
+        try:
+            use_every_way(id3.Tree.from_arrow(mutated(tree, draw).to_arrow()), rows)
             accepted += 1
         except id3.ID3Error:
             pass
-    assert 0 < accepted < 100
+    assert 0 < accepted < 0.7 * FUZZ
 
 
 def test_damaged_bytes_never_give_another_tree(tree, tmp_path):

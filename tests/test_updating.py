@@ -103,6 +103,8 @@ def test_a_new_class_moves_what_goes_by_class():
     later = tree.update(pl.DataFrame({"x": ["c"] * 30, "y": "a"}))
     assert (later.classes, later.positive) == (list("apqr"), "q")
     assert later.settings["costs"] == {"a": 1, "p": 1, "r": 1} | costs
+    assert later.settings["class_weight"] == {"a": 1, "p": 2, "q": 1, "r": 1}
+    assert later.nodes["probabilities"][0].to_list() == pytest.approx([n / 38 for n in (30, 4, 2, 2)])
     assert later.nodes["class_counts"][0].to_list() == [30, 2, 2, 2]
     assert predictions(frame, later) == list("ppqqaa")
     assert id3.Tree.from_arrow(later.to_arrow()) == later
@@ -114,6 +116,22 @@ def test_an_enum_target_grows(found):
     rows = pl.DataFrame({"x": [1, 2], "y": pl.Series(["a", "q"], dtype=found)})
     predicted = rows.id3.predict(tree.update(rows, decay=0))["prediction"]
     assert (predicted.to_list(), predicted.dtype) == (["a", "q"], pl.Enum(["q", "p", "a"]))
+
+
+def test_an_empty_partition_only_decays():
+    frame = random_table(5)
+    tree = frame.id3.fit("y", algorithm="cart", max_depth=2)
+    assert_counts(tree.update(frame.clear(), decay=0.5), frame.with_columns(w=0.5))
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"c0": 3}])
+def test_the_training_rows_give_the_fitted_tree_again(class_weight):
+    frame = random_table(6, 200, nulls=0.1)
+    options = {"costs": {("c1", "c2"): 4}, "smoothing": 5, "monotone": {"x0": -1}, "positive": "c1"}
+    tree = frame.id3.fit("y", algorithm="cart", max_depth=4, class_weight=class_weight, **options)
+    again = tree.update(random_table(7)).update(frame, decay=0)
+    assert_same_tree(again, tree)
+    assert again.settings["class_weight"] == pytest.approx(tree.settings["class_weight"])
 
 
 def test_a_large_offset_keeps_the_variance():

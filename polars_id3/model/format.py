@@ -26,7 +26,7 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 _COLUMNS = {*node_schema(Header("", pl.Float64(), None, (), "", "")), "format_version", "model", "notes"}
 _UNPARSED = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
 # The allowance counts a value both in its page and decoded, and so can be a few times Arrow's size.
-_MARGIN = 8
+_MARGIN = 4
 
 
 def to_frame(table: NodeTable) -> pl.DataFrame:

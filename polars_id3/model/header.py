@@ -14,6 +14,8 @@ from polars_id3.errors import ID3Error, listing
 from polars_id3.model.costs import Costs
 from polars_id3.version import VERSION
 
+MAX_CLASSES = 10_000
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -10,11 +10,9 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
 from polars_id3.model.costs import Costs
 from polars_id3.model.examples import Examples, labels_of
-from polars_id3.model.header import Header
+from polars_id3.model.header import MAX_CLASSES, Header
 from polars_id3.model.table import NodeTable
 from polars_id3.vectors import only_where, outer_sum, positions, tile
-
-_MOST_CLASSES = 10_000
 
 
 class ClassList:
@@ -35,8 +33,8 @@ class ClassList:
         header = self.header
         typed = new.cast(header.classes.dtype, strict=False).drop_nulls()
         stored = (*(header.stored_classes or ()), *dtypes.to_stored(typed))
-        if len(stored) > _MOST_CLASSES:
-            raise ID3Error(f"target {header.target!r} would have more than {_MOST_CLASSES:,} classes")
+        if len(stored) > MAX_CLASSES:
+            raise ID3Error(f"target {header.target!r} would have more than {MAX_CLASSES:,} classes")
         widened = replace(header, stored_classes=stored)
         if len(unfit := new.filter(labels_of(widened, new).is_null())):
             raise ID3Error(

@@ -94,19 +94,12 @@ class Predictor:
         node, batch = self._walk(columns, unseen)
         return node, SharedRows.among(batch, node)
 
-    def locate(
-        self, columns: Sequence[pl.Series], unseen: Unseen = "stop"
-    ) -> tuple[pl.Series, Iterator[tuple[pl.Series, pl.Series]]]:
-        """Each row's last whole node; and the rows that go on in parts, with their mixed estimates."""
-        node, shared = self.follow(columns, unseen)
-        if shared is None:
-            return node, iter(())
-        width = len(self.table.estimates[0])
-        return node, (
-            (rows["row"], rows["value"])
-            for kind, mixed in self._mixtures(shared, self.table.estimates, unseen)
-            for rows in shared.by_row(kind, mixed, filled(width, len(kind), pl.UInt32))
-        )
+    def places(self, columns: Sequence[pl.Series]) -> tuple[pl.Series, SharedRows | None]:
+        """As `follow`, but a row that goes on in parts has its kind, numbered after the last node."""
+        node, shared = self.follow(columns)
+        if shared is not None:
+            node = node.clone().scatter(shared.row, shared.kind + len(self.table.nodes))
+        return node, shared
 
     def landings(self, columns: Sequence[pl.Series]) -> Iterator[pl.DataFrame]:
         """Where every part of every row ends: `row`, `node` and `share`. A row's parts come together."""

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.measures.moments import moments, pooled_moments
-from polars_id3.model.examples import Examples, labels_of
+from polars_id3.model.examples import Examples, each_batch, labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.sharing import PARTS_AT_ONCE, SharedRows
 from polars_id3.model.table import NodeTable
-from polars_id3.threads import parallel_map
 from polars_id3.vectors import filled, keep, named, spread
 
 _BY_LABEL = {"node": pl.UInt32, "weight": pl.Float64, "label": pl.UInt32}
@@ -40,9 +38,7 @@ def count_rows(
     """
 
     def count(batch: Examples) -> list[pl.DataFrame]:
-        node, shared = predictor.follow(batch.columns)
-        first_kind = len(predictor.table.nodes)
-        place = node if shared is None else node.clone().scatter(shared.row, shared.kind + first_kind)
+        place, shared = predictor.places(batch.columns)
         rows = named(node=place, weight=batch.weight)
         counted = [
             _moments(rows, batch.target)
@@ -50,12 +46,11 @@ def count_rows(
             else add_counts([rows.with_columns(label=batch.target)]),
             _nulls(rows, batch.columns[: len(predictor.names) * with_nulls]),
         ]
-        return counted if shared is None else _shared_out(counted, shared, first_kind)
+        return counted if shared is None else _shared_out(counted, shared, len(predictor.table.nodes))
 
     totals = [pl.DataFrame(schema=schema) for schema in (_MOMENTS if is_quantity else _BY_LABEL, _BY_LABEL)]
-    batches = iter(examples)
-    while some := list(islice(batches, pl.thread_pool_size())):
-        totals = [add_counts(parts) for parts in zip(totals, *parallel_map(count, some), strict=True)]
+    for counted in each_batch(count, examples):
+        totals = [add_counts(parts) for parts in zip(totals, counted, strict=True)]
     return totals[0], totals[1]
 
 

@@ -19,7 +19,7 @@ _VERSION_KEY = "polars_id3_version"
 def settings_of(table: NodeTable) -> dict[str, Any]:
     """What the notes record, and the options that live in the header. Classes are typed values."""
     header, settings = table.header, copy.deepcopy(table.notes.settings)
-    classes = [] if header.is_regression else header.classes.to_list()
+    classes = header.classes
     if isinstance(factors := settings.get("class_weight"), dict):
         typed = dict(zip(header.stored_classes or (), classes, strict=True))
         settings["class_weight"] = {typed.get(text, text): factor for text, factor in factors.items()}
@@ -57,6 +57,6 @@ def _as_json(value: Any, place: str) -> Any:
         return {key: _as_json(each, f"{place}[{key!r}]") for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(each, f"{place}[{index}]") for index, each in enumerate(value)]
-    if value is None or isinstance(value, str) or (isinstance(value, Real) and abs(value) < math.inf):
+    if value is None or isinstance(value, str) or (isinstance(value, Real) and abs(plain(value)) < math.inf):
         return plain(value)
     raise ID3Error(f"{place} is {value!r:.60}, which JSON can't hold; pass it as a str, or as None")

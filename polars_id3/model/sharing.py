@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
@@ -99,29 +98,16 @@ class SharedRows:
                     cells = cells.head(len(cells) // 2) + cells.slice(len(cells) // 2)
                 yield some["value"], cells.reshape((len(some), width))
 
-    def by_row(self, kind: pl.Series, values: pl.Series, size: pl.Series) -> Iterator[pl.DataFrame]:
-        """Some kinds' values, for each `row` of those kinds. A kind's `value` takes `size` cells."""
-        members = named(row=self._members[kind], at=positions(len(kind))).explode("row")
-        turn = size.cast(pl.UInt64)[members["at"]].cum_sum() // _CELLS_AT_ONCE
-        for some in members.with_columns(turn=turn).partition_by("turn"):
-            yield named(row=some["row"], value=values[some["at"]])
-
     def landings(self) -> Iterator[pl.DataFrame]:
         """The parts of every row: `row`, `node` and `share`. All the parts of a row come in one frame."""
+        members = named(kind=self.kind, row=self.row).group_by("kind", maintain_order=True).agg("row")["row"]
         for parts in self.parts():
-            if len(self.starts) == len(self.row):
-                yield named(row=self.row[parts["kind"]], node=parts["node"], share=parts["share"])
-                continue
-            listed = (
-                parts.with_columns(at=positions(len(parts))).group_by("kind", maintain_order=True).agg("at")
-            )
-            for rows in self.by_row(listed["kind"], listed["at"], listed["at"].list.len()):
-                rows = rows.explode("value")
-                yield rows[:, ["row"]].hstack(gather(parts[:, ["node", "share"]], rows["value"]))
-
-    @cached_property
-    def _members(self) -> pl.Series:
-        return named(kind=self.kind, row=self.row).group_by("kind", maintain_order=True).agg("row")["row"]
+            kinds = named(kind=parts["kind"], at=positions(len(parts))).group_by("kind").agg("at")
+            rows = named(row=members[kinds["kind"]], own=positions(len(kinds))).explode("row")
+            turn = kinds["at"].list.len().cast(pl.UInt64)[rows["own"]].cum_sum() // _CELLS_AT_ONCE
+            for some in rows.with_columns(turn=turn).partition_by("turn"):
+                each = named(row=some["row"], at=kinds["at"][some["own"]]).explode("at")
+                yield each[:, ["row"]].hstack(gather(parts[:, ["node", "share"]], each["at"]))
 
     def _step(self, moving: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Share each part among its node's branches. Gives those that are shared again, and the others."""

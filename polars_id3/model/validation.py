@@ -89,11 +89,13 @@ def _read_header(model: str | None, noted: str | None) -> tuple[Header, Notes, o
     try:
         header, notes = Header.from_json(model or ""), Notes.from_json(noted or "")
         count = json.loads(model or "")["nodes"]
+        notes.to_json().encode()  # what loads must save again
         classes = header.classes if not header.is_regression else None
         if classes is not None:
             classes.cast(header.target_dtype)
     except _UNREADABLE as error:
         raise _invalid(f"the root's model or notes can't be read ({error!r:.200})") from error
+    recorded = notes.settings.get("class_weight")
     problems = {
         "its criterion or missing mode is not known": header.criterion not in _CRITERIA
         or header.missing not in _MISSING,
@@ -118,6 +120,8 @@ def _read_header(model: str | None, noted: str | None) -> tuple[Header, Notes, o
         "its group columns are not nominal features": any(
             name not in header.feature_named or not header.feature_named[name].nominal for name in header.by
         ),
+        "the class weights in its settings are not numbers": isinstance(recorded, dict)
+        and not all(isinstance(factor, int | float) and 0 <= factor < 1e300 for factor in recorded.values()),
         "its case weight is not a positive number": not 0 < notes.case_weight < 1e300,
         "its classes are not distinct values": classes is not None
         and (not len(classes) or dtypes.nan_as_null(classes).has_nulls() or not classes.is_unique().all()),
