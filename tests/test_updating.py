@@ -157,3 +157,11 @@ def test_bad_updates():
     }.items():
         with pytest.raises(id3.ID3Error, match=message):
             update()
+
+
+@pytest.mark.parametrize(("labels", "new"), [([1, 3], 2), ([True, True], False), ([b"a", b"c"], b"b")])
+def test_classes_that_are_not_text(labels, new):
+    frame = pl.DataFrame({"x": [1, 2], "y": labels})
+    tree = frame.id3.fit("y", nominal="x").update(pl.DataFrame({"x": [1] * 3, "y": [new] * 3}))
+    assert tree.classes == sorted({*labels, new})
+    assert predictions(frame, tree)[0] == new

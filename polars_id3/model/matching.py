@@ -52,6 +52,7 @@ def coder(stored: pl.Series, fitted: pl.DataType, found: pl.DataType) -> Callabl
         restate(stored, fitted, found, exactly=True)
         .to_frame("value")
         .with_row_index()
+        .cast({"index": pl.UInt32})
         .drop_nulls()
         .sort("value")
     )

@@ -154,7 +154,7 @@ def _first_best(merit: Sequence[pl.Expr]) -> pl.Expr:
     is_best = [pl.field(name) >= pl.field("bar") for name in names]
     positions = [pl.lit(position, pl.UInt32) for position in range(len(merit))]
     return (
-        pl.struct(**dict(zip(names, merit, strict=True)))
+        pl.struct([each.alias(name) for name, each in zip(names, merit, strict=True)])
         .struct.with_fields(bar=pl.max_horizontal(map(pl.field, names)) * (1 - CLASS_TIE))
         .struct.with_fields(best=_choose(is_best, positions, positions[0]))
         .struct.field("best")

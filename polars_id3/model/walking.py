@@ -134,7 +134,9 @@ class Walker:
         self._door_count.scatter(branches["parent_id"], len(known) + _FIRST_VALUE_DOOR)
         self._is_nominal.scatter(branches["parent_id"], 1)
         return each.select(
-            "parent_id", "node_id", door=known.search_sorted(each["values"]) + _FIRST_VALUE_DOOR
+            "parent_id",
+            "node_id",
+            door=known.search_sorted(each["values"]).cast(pl.UInt32) + _FIRST_VALUE_DOOR,
         )
 
     def _lay_out_thresholds(
