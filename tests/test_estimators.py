@@ -211,3 +211,9 @@ def test_boosting_with_a_size_limit():
         )
     )
     assert ours == pytest.approx(theirs, abs=0.02)
+
+
+def test_columns_in_another_order_are_refused():
+    X = pl.DataFrame({"a": [1, 2], "b": [4, 3]})
+    with pytest.raises(ValueError, match="order"):
+        ID3Classifier().fit(X, ["p", "q"]).predict(X.select("b", "a"))

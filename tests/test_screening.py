@@ -81,6 +81,7 @@ FORMS = {
             *("%B %d, %Y", "%a, %d %b %Y", "%Y年%m月%d日"),
         )
     },
+    "ordinals": (DAYS, lambda day: f"{day.day}th {day:%b %Y}".replace("Sep", "Sept")),
     "two layouts": (DAYS, lambda day: f"{day:%d/%m/%Y}" if day.day % 2 else f"{day:%Y-%m-%d}"),
     **{
         layout: (MOMENTS, f"{{:{layout}}}".format)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sklearn.utils.validation import validate_data
 
 from polars_id3.dtypes import fold, nan_as_null
-from polars_id3.errors import ID3Error
+from polars_id3.errors import ID3Error, listing
 from polars_id3.training.encoding.screening.disguises import HINT
 
 _PLAIN_CATEGORIES = ("string", "integer", "floating", "boolean", "empty")
@@ -33,6 +33,12 @@ def validated_columns(estimator: Any, X: Any, *, reset: bool) -> list[Any]:
     if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)
     return list(validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False).T)
+
+
+def column_names(estimator: Any, columns: list[Any]) -> list[str]:
+    # scikit-learn 1.7 does not see the names of a Polars 2 frame.
+    own = [each.name if isinstance(each, pl.Series) else f"x{index}" for index, each in enumerate(columns)]
+    return [str(name) for name in getattr(estimator, "feature_names_in_", own)]
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,9 @@ class Layout:
 
     def to_predict(self, columns: list[Any]) -> pl.DataFrame:
         """A column with no value has whatever dtype its library guessed, so it is given none."""
+        given = [each.name for each in columns if isinstance(each, pl.Series)]
+        if given != self.names and set(given) == set(self.names):
+            raise ID3Error(f"X must have its columns in the order of the fit: {listing(self.names)}")
         return pl.DataFrame(
             {
                 name: values if nan_as_null(values).count() else pl.Series(dtype=pl.Null).clear(len(values))
@@ -102,7 +111,7 @@ def _is_categorical(column: Any) -> bool:
 
 
 def _spelt(column: Any, spelling: dict[Any, str]) -> pl.Series:
-    import pandas as pd
+    import pandas as pd  # type: ignore[import-untyped]
 
     codes, values = pd.factorize(column if hasattr(column, "iloc") else np.asarray(column))
     words = pl.Series([spelling.get(value, str(value)) for value in values] + [None], dtype=pl.String)

@@ -14,7 +14,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from polars_id3.errors import ID3Error, check_number
-from polars_id3.sklearn.columns import Layout, by_name, for_each_column, name_at, to_series, validated_columns
+from polars_id3.sklearn.columns import (
+    Layout,
+    by_name,
+    column_names,
+    for_each_column,
+    name_at,
+    to_series,
+    validated_columns,
+)
 from polars_id3.training.fitting import fit_table
 from polars_id3.training.spec.checks import checked
 from polars_id3.tree import Tree
@@ -86,9 +94,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree, which is then in `tree_`. `sample_weight` has a weight a row, or one for all."""
         columns = validated_columns(self, X, reset=True)
-        names = [
-            str(name) for name in getattr(self, "feature_names_in_", map("x{}".format, range(len(columns))))
-        ]
+        names = column_names(self, columns)
         self._layout = Layout.of(names, columns, self._ordinal_names(names))
         frame = self._layout.to_fit(columns)
         if y is None:

@@ -64,7 +64,7 @@ class ChunkContents:
     def known(self, name: str) -> int:
         if name in self.census.known:
             return self.census.known[name]
-        return self.chunks.reduce(partial(_known, name), sum)
+        return int(self.chunks.reduce(partial(_known, name), math.fsum))
 
     def known_weight(self, name: str) -> float:
         return self.chunks.reduce(partial(_known_weight, name), math.fsum)
@@ -102,7 +102,7 @@ def _add_counters(parts: list[Counter[str]]) -> Counter[str]:
     return sum(parts, Counter())
 
 
-def _known(name: str, chunk: Chunk) -> int:
+def _known(name: str, chunk: Chunk) -> float:
     return chunk.values(name).count()
 
 

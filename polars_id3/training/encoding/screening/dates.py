@@ -12,6 +12,8 @@ MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 WEEKDAY = "(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*"
 _PART, _TWO, _YEAR = "[0-9]{1,2}", "[0-9]{2}", "[0-9]{4}"
 _MOST_LAYOUTS = 8
+_ABRIDGE = r"([0-9])(?:st|nd|rd|th)\b|(Sep)t\b", "$1$2"
+"""No layout reads 1st or Sept."""
 
 # In turn, these rewrite a date as its layout. %1, %2 and %3 are parts whose order only the column can tell.
 _TO_LAYOUT = [
@@ -52,7 +54,7 @@ class Dates:
 
     @classmethod
     def among(cls, words: pl.Series) -> Dates:
-        trimmed = shapes = tidy(words)
+        trimmed = shapes = tidy(words).str.replace_all(*_ABRIDGE)
         for pattern, replacement in _TO_LAYOUT:
             shapes = shapes.str.replace(pattern, replacement)
         is_layout = shapes.str.contains(_LAYOUT) & ~shapes.str.contains("(^|[^%])[0-9]")
@@ -73,7 +75,8 @@ class Dates:
         )
 
     def readings(self, start: Recipe) -> list[Reading]:
-        trimmed = start.tidied(self.words.filter(self.fits))
+        dates = self.words.filter(self.fits)
+        trimmed = start.tidied(dates).then_if_needed(dates, "str.replace_all", *_ABRIDGE)
         return [Reading(_parser(trimmed, layouts), order) for order, layouts in self.layouts.items()]
 
 
