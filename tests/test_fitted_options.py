@@ -141,3 +141,11 @@ def test_settings_fit_the_same_tree_again(by, class_weight):
     settings = pickle.loads(pickle.dumps(tree)).settings
     assert settings.keys() >= {"class_weight", *options}
     assert predictions(frame, frame.id3.fit("y", positive=2, **settings)) == predictions(frame, tree)
+
+
+def test_one_key_among_many():
+    frame = pl.DataFrame({"g": [None, *(f"é{i}" for i in range(99))], "x": 1, "y": range(100)})
+    tree = frame.id3.fit("y", by="g", task="regression")
+    assert [tree.group(key).nodes["prediction"].item() for key in frame["g"]] == list(range(100))
+    with pytest.raises(id3.ID3Error, match="no group has"):
+        tree.group("é99")

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import cache, partial
 
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
-from polars_id3.vectors import find, with_shortcut
+from polars_id3.vectors import find, named, positions, with_shortcut
 
 EXACT_IN_FLOAT = 1 << 53
+_WORDS_A_SEARCH = 16
 
 
 def check_columns(features: Iterable[Feature], schema: pl.Schema, role: str = "feature") -> None:
@@ -42,21 +44,24 @@ def _kind(dtype: pl.DataType) -> object:
 
 def coder(stored: pl.Series, fitted: pl.DataType, found: pl.DataType) -> Callable[[pl.Series], pl.Series]:
     """A function from a column's values to their positions in `stored`, or to null."""
-    if dtypes.is_text(fitted):
-        words = pl.Enum(stored)
-        code = with_shortcut(
-            stored, lambda texts: texts.cast(words, strict=False).to_physical().cast(pl.UInt32)
-        )
-        return lambda values: code(values.cast(pl.String))
-    known = (
-        restate(stored, fitted, found, exactly=True)
-        .to_frame("value")
-        .with_row_index()
-        .cast({"index": pl.UInt32})
-        .drop_nulls()
-        .sort("value")
-    )
-    return lambda values: known["index"][find(known["value"], dtypes.sortable(values))]
+    if not dtypes.is_text(fitted):
+        search = _searcher(restate(stored, fitted, found, exactly=True))
+        return lambda values: search(dtypes.sortable(values))
+    words = pl.Enum(stored)
+    search_words = cache(partial(_searcher, stored))
+
+    def look_up(texts: pl.Series) -> pl.Series:
+        if len(texts) * _WORDS_A_SEARCH < len(stored):  # a cast takes a step for each word, whatever the rows
+            return search_words()(texts)
+        return texts.cast(words, strict=False).to_physical().cast(pl.UInt32)
+
+    code = with_shortcut(stored, look_up)
+    return lambda values: code(values.cast(pl.String))
+
+
+def _searcher(values: pl.Series) -> Callable[[pl.Series], pl.Series]:
+    known = named(index=positions(len(values)), value=values).drop_nulls().sort("value")
+    return lambda wanted: known["index"][find(known["value"], wanted)]
 
 
 def ruler(
