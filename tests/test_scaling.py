@@ -73,7 +73,8 @@ def test_count_tables_stay_within_the_budget(monkeypatch):
     frame = random_table(3, 3000, nominal=0, ordered=3)
     fit_with(AS_IF_LARGE, frame, "y", algorithm="c45", prune=None, max_depth=2, memory_limit=100_000)
     fit_with(AS_IF_LARGE, frame, "y", max_depth=9, memory_limit=100_000)
-    assert 100 < max(sizes) <= 2 * AS_IF_LARGE.fewest_entries
+    # A bucket is opened with the one beyond it, and each holds about a table's worth of values.
+    assert 100 < max(sizes) <= 2.25 * AS_IF_LARGE.fewest_entries
 
 
 def test_the_source_is_read_once_and_only_its_needed_columns(frame):

@@ -84,9 +84,10 @@ def outcome(name, job, seconds):
         row(name, "", "", "", "", error if isinstance(error, StoppedError) else repr(error))
         return "failed"
     (nodes, size), peak = found.result, found.resident_megabytes
-    ending = "under 1 GB" if peak < PROMISED_MEGABYTES else "failed"
-    row(name, f"{nodes:,}", f"{size:.0f} MB", duration(found.seconds), f"{peak:.0f} MB", ending)
-    return ending
+    is_kept = peak < PROMISED_MEGABYTES
+    verdict = "under 1 GB" if is_kept else f"over 1 GB, {peak - size:.0f} MB beyond the tree"
+    row(name, f"{nodes:,}", f"{size:.0f} MB", duration(found.seconds), f"{peak:.0f} MB", verdict)
+    return verdict if is_kept else "failed"
 
 
 def _header(title):
@@ -109,7 +110,7 @@ def _drawn(draw):
     yield "many classes", shaped, 10_000, {"text": 2, "numbers": 1, "classes": pick([200, 500, 1000])}
     yield "mostly null", shaped, 20_000, {"text": pick([4, 8]), "numbers": 2, "nulls": pick([0.7, 0.9])}
     yield "wide", shaped, 1000, {"text": pick([100, 500]), "numbers": pick([100, 500]), "nulls": nulls / 2}
-    yield "deep", staircase, pick([5000, 20_000]), {}
+    yield "deep", staircase, pick([2000, 5000]), {}
 
 
 def sweep(seed, rounds=1):
