@@ -16,7 +16,7 @@ from polars_id3.model.prediction import Predictor
 from polars_id3.model.shape import subtree_sums, sum_children
 from polars_id3.model.sharing import SharedRows
 from polars_id3.model.table import NodeTable
-from polars_id3.reports.pooling import places, pooled, summed
+from polars_id3.reports.pooling import pooled, summed
 from polars_id3.reports.shifts import compared
 from polars_id3.reports.uncertainty import upper_tail
 from polars_id3.reports.weighing import Weighing
@@ -55,7 +55,7 @@ def drift_table(predictor: Predictor, examples: Iterable[Examples], weight_kind:
 
 def _counted(predictor: Predictor, batch: Examples) -> pl.DataFrame:
     """The weight that `ended` at each node, the sum of its `squares`, and the weight `divided` there."""
-    (place, shared), first_kind = places(predictor, batch), len(predictor.table.nodes)
+    (place, shared), first_kind = predictor.places(batch.columns), len(predictor.table.nodes)
     rows = named(group=batch.groups, node=place, ended=batch.weight, squares=batch.weight * batch.weight)
     counted, is_kind = _merged([rows]).with_columns(divided=0.0), pl.col("node") >= first_kind
     if shared is None:

@@ -7,10 +7,6 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_id3.model.examples import Examples
-from polars_id3.model.prediction import Predictor
-from polars_id3.model.sharing import SharedRows
-
 Merge: TypeAlias = Callable[[Sequence[pl.DataFrame]], pl.DataFrame]
 
 _WORTH_MERGING = 1 << 18
@@ -54,11 +50,3 @@ def summed(parts: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
     sums = rows.drop(fixed).lazy().group_by(key for key in keys if key not in fixed).sum()
     sums = sums.with_columns(pl.lit(0, pl.UInt8).alias(key) for key in fixed)
     return sums.select(*keys, pl.exclude(keys)).collect(engine="streaming")
-
-
-def places(predictor: Predictor, batch: Examples) -> tuple[pl.Series, SharedRows | None]:
-    """Each row's node. A row that goes on in parts has its kind instead, numbered after the last node."""
-    node, shared = predictor.follow(batch.columns)
-    if shared is not None:
-        node = node.clone().scatter(shared.row, shared.kind + len(predictor.table.nodes))
-    return node, shared

@@ -18,7 +18,7 @@ from polars_id3.model.header import Header
 from polars_id3.model.losses import SMALLEST_PROBABILITY
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.table import NodeTable
-from polars_id3.reports.pooling import Pool, places, pooled, summed
+from polars_id3.reports.pooling import Pool, pooled, summed
 from polars_id3.vectors import find, named, number, positions, tile
 
 _CELLS_AT_ONCE = 1 << 20
@@ -79,7 +79,7 @@ def _outcomes(
     score = partial(_scored, table.header, positive, _majorities(table))
 
     def count(batch: Examples) -> tuple[pl.DataFrame, pl.DataFrame]:
-        place, shared = places(predictor, batch)
+        place, shared = predictor.places(batch.columns)
         rows = summed(
             [named(group=batch.groups, node=place, actual=batch.target, count=batch.weight)], _PLACE
         )
