@@ -90,8 +90,8 @@ def drawn_options(seed):
     order = pl.Enum(draw.sample([f"v{value}" for value in range(6)], 6))
     frame = frame.with_columns(pl.col("n1").cast(order))
     if "monotone" not in options and draw.random() < 0.4:  # so that only some splits share their nulls out
-        other = {"missing": "learned" if algorithm == "c45" else "fractional", "max_depth": 1}
-        options["start"] = frame.id3.fit("y", **options | other)
+        other = {"missing": "learned" if algorithm == "c45" else "fractional", "max_depth": 1, "by": None}
+        options["start"] = frame.drop("n2").id3.fit("y", **options | other)
     return frame, options
 
 
@@ -105,7 +105,8 @@ def test_every_output_equals_the_trees(engine, seed):
     for wanted, found in zip(
         expected.values(), zip(*select(engine, expressions, new), strict=True), strict=True
     ):
-        assert list(found) == pytest.approx(wanted, rel=1e-9, abs=1e-12)
+        is_float = isinstance(wanted[0], float)
+        assert list(found) == (pytest.approx(wanted, rel=1e-9, abs=1e-12) if is_float else wanted)
 
 
 @cache
