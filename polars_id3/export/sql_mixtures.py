@@ -10,9 +10,11 @@ from polars_id3.export.sql_plan import Plan, is_settled
 from polars_id3.model.costs import merits
 from polars_id3.model.shape import under
 
-_MOST_DEPTH = {"sqlite": 40}
+_MOST_DEPTH = {"sqlite": 40, "spark": 80}
 _DEPTH_ELSEWHERE = 200
 _TERMS_IN_A_ROW = 32
+_BEST_RECORD = {"duckdb": ("ROW", "(GREATEST({}))[3]"), "spark": ("STRUCT", "GREATEST({}).col3")}
+"""These engines would work out the subject of `CASE subject WHEN` again for each class."""
 
 
 class Mixtures:
@@ -56,16 +58,16 @@ class Mixtures:
             # The deepest term goes first, where it costs a parser's stack the least.
             for child in reversed(self.plan.children[node]):
                 if child in text:
-                    terms.append(f"{text.pop(child)} * {self._part(node, child, 1.0)}")
+                    terms.append(self._scaled(node, child, text.pop(child)))
                 elif value[child]:
                     terms.append(self._part(node, child, value[child]))
             if value[node] and self._may_stop(node):
                 terms.append(
                     self._as_double(f"WHEN {self._goes_on(node)} THEN 0 ELSE {self._number(value[node])}")
                 )
-            text[node] = f"({_joined(terms or ['0'], '+')})"
+            text[node] = _joined(terms or ["0"], "+")
         self.plan.check_length(sum(map(len, text.values())))
-        return [text.get(start) or self._number(value[start]) for start in self.starts]
+        return [f"({text.get(start) or self._number(value[start])})" for start in self.starts]
 
     def decisions(self) -> list[str]:
         """For each start, the class of least expected cost under a row's mixed probabilities."""
@@ -80,16 +82,32 @@ class Mixtures:
         for index in range(len(classes)):
             # Rounded, so that the first class wins a tie however the sums were ordered.
             scores.append([f"ROUND({mean} * 1e11)" for mean in self.means(merit.arr.get(index))])
-            length += 2 * sum(map(len, scores[-1]))
+            length += sum(map(len, scores[-1]))
             self.plan.check_length(length)
         return [self._best(classes, each) for each in zip(*scores, strict=True)]
 
     def _best(self, classes: list[str], scores: Sequence[str]) -> str:
+        if self.spell.dialect in _BEST_RECORD:
+            record, template = _BEST_RECORD[self.spell.dialect]
+            ranked = enumerate(zip(scores, classes, strict=True))
+            records = (f"{record}({score}, {-place}, {name})" for place, (score, name) in ranked)
+            return template.format(",\n".join(records))
         greatest, function = scores, "MAX" if self.spell.dialect == "sqlite" else "GREATEST"
         while len(greatest) > 1:
             greatest = [f"{function}({', '.join(group)}, 0)" for group in _groups(greatest)]
         whens = "".join(f"\nWHEN {score} THEN {name}" for score, name in zip(scores, classes, strict=True))
         return f"CASE {greatest[0]}{whens}\nEND"
+
+    def _scaled(self, node: int, child: int, mean: str) -> str:
+        """The mean under a child, times the part of a row that goes there."""
+        if self.spell.dialect == "sqlite":  # its parser has no room for a CASE at each level
+            return f"({mean}) * {self._part(node, child, 1.0)}"
+        # The guard skips subtrees that the row can't reach, and keeps Spark's generated code compilable.
+        if not self._is_shared[node]:
+            return f"CASE WHEN {self.plan.condition[child]} THEN {mean} ELSE 0 END"
+        is_null = self._is_null[self._features[node]]
+        share = self._as_double(f"WHEN {is_null} THEN {self._number(self._shares[child])} ELSE 1")
+        return f"CASE WHEN {is_null} OR {self.plan.condition[child]} THEN {mean} ELSE 0 END * {share}"
 
     def _part(self, node: int, child: int, scale: float) -> str:
         """The part of a row at a node that goes on to one child, times a number."""
