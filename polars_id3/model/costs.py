@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
-from polars_id3.vectors import filled, only_where, positions, recast, tile
+from polars_id3.vectors import by_slices, filled, only_where, positions, recast, tile
 
 CLASS_TIE = 1e-12
 
@@ -63,8 +63,10 @@ def merits(costs: Costs | None, amounts: pl.Series) -> pl.Series:
 
 def decide(costs: Costs | None, amounts: pl.Series) -> pl.Series:
     """The position of the class of least expected cost in each row of an Array; the first, on ties."""
-    if amounts.is_empty():
-        return pl.Series(dtype=pl.UInt32)
+    return by_slices(partial(_decide, costs), amounts) if len(amounts) else pl.Series(dtype=pl.UInt32)
+
+
+def _decide(costs: Costs | None, amounts: pl.Series) -> pl.Series:
     merit = merits(costs, amounts)
     is_best = (merit - merit.arr.max() * (1 - CLASS_TIE)).reshape((-1,)) >= 0
     classes = len(is_best) // len(amounts)
@@ -74,6 +76,10 @@ def decide(costs: Costs | None, amounts: pl.Series) -> pl.Series:
 
 def least_cost(costs: Costs | None, counts: pl.Series) -> pl.Series:
     """The cost of each row of an Array of class counts, under its best prediction."""
+    return by_slices(partial(_least_cost, costs), counts)
+
+
+def _least_cost(costs: Costs | None, counts: pl.Series) -> pl.Series:
     merit = merits(costs, counts)
     if costs is not None and costs.pairs:
         return (scaled(counts, costs.worst).arr.sum() - merit.arr.max()).clip(lower_bound=0.0)

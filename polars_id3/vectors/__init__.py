@@ -11,6 +11,7 @@ from polars_id3.vectors.runs import (
     short_run_sums,
 )
 from polars_id3.vectors.series import (
+    by_slices,
     chain,
     divide,
     filled,
@@ -34,6 +35,7 @@ from polars_id3.vectors.sorting import find, lookup, ordered_by, sorting_order
 from polars_id3.vectors.words import with_shortcut
 
 __all__ = [
+    "by_slices",
     "chain",
     "divide",
     "filled",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, reduce
 from typing import Any
 
 import polars as pl
 
 _FEW_PARTS = 4
+_CELLS_AT_ONCE = 1 << 20
 _MOST_SHARED_POSITIONS = (1 << 20) - 1
 
 
@@ -117,3 +118,9 @@ def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
         return keys, filled(0, len(keys), keys.dtype)
     quotient = keys // size
     return quotient, keys - quotient * size if size & (size - 1) else keys & (size - 1)
+
+
+def by_slices(step: Callable[[pl.Series], pl.Series], table: pl.Series) -> pl.Series:
+    """Apply a step to the rows of an Array a few at a time, so that its temporaries stay small."""
+    rows = max(1, _CELLS_AT_ONCE // table.dtype.size)  # type: ignore[attr-defined]
+    return chain([step(table.slice(start, rows)) for start in range(0, len(table), rows)])

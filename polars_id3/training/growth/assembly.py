@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from polars_id3.measures.impurity import without_noise
@@ -18,11 +16,13 @@ _NO_SPLITS = pl.DataFrame(
 )
 
 
-def assembled(records: Sequence[Record], forest: Forest, undone: list[int]) -> pl.DataFrame:
+def assembled(records: list[Record], forest: Forest, undone: list[int]) -> pl.DataFrame:
+    """It empties `records`, whose class counts may be most of the memory in use."""
     nodes = pl.concat([record.nodes for record in records], how="diagonal", rechunk=True)
     splits = pl.concat([_NO_SPLITS, *(record.splits for record in records)], how="diagonal", rechunk=True)
     split_of = spread(splits["node_id"], positions(len(splits)), len(nodes))
     links = stack([record.links for record in records])
+    records.clear()
     links = gather(links, sorting_order(links["child"])).set_sorted("child")
     details = {name: splits[name][split_of] for name in _NO_SPLITS.columns[1:]}
     known_gain, is_leaf, weight = details.pop("known_gain"), split_of.is_null(), nodes[WEIGHT]

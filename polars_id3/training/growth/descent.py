@@ -20,6 +20,7 @@ from polars_id3.training.spec.settings import Settings
 from polars_id3.vectors import filled, number, only_where
 
 _PARTS_AN_ENTRY = 2
+_MOST_PARTS = 1 << 21
 _MOST_PARTS_A_ROW = 1.5
 
 
@@ -112,7 +113,7 @@ class Descent:
         self._waiting.append(_Waiting(level, leftovers))
 
     def nodes(self, undone: list[int] | None = None) -> pl.DataFrame:
-        """The NODES, without the splits of some."""
+        """The NODES, without the splits of some. This ends the descent."""
         return assembled(self.records, self._roots.level.forest, undone or [])
 
     def _runs(
@@ -133,7 +134,7 @@ def _within_budget(level: Level, wanted: pl.Series) -> Iterator[pl.Series]:
     if not wanted.any():
         return
     data, labels = level.forest.data, level.forest.criterion.labels
-    most = max(int(data.rows * _MOST_PARTS_A_ROW), data.budget.entries * _PARTS_AN_ENTRY)
+    most = max(int(data.rows * _MOST_PARTS_A_ROW), min(data.budget.entries * _PARTS_AN_ENTRY, _MOST_PARTS))
     rows = only_where(wanted, level.nodes[ROWS])
     if number(rows.sum()) <= most and len(rows) * labels <= most:
         yield wanted
