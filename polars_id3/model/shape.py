@@ -5,7 +5,7 @@ They serve the node table and training's own nodes alike, a level at a time.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -111,3 +111,23 @@ def in_breadth_first_order(nodes: pl.DataFrame, among_siblings: pl.Series | None
         order.append(level["node_id"][sorting_order(new_id[level["parent_id"]])])
         new_id.scatter(order[-1], positions(count) + first)
     return nodes.with_columns(node_id=new_id, parent_id=new_id[nodes["parent_id"]])[pl.concat(order)]
+
+
+def joined(trees: Sequence[pl.DataFrame], chosen: Sequence[pl.Series], depth: int) -> pl.DataFrame:
+    """One tree from several that are alike down to a depth. `chosen` marks the nodes there that each supplies."""
+    if whole := [tree for tree, marks in zip(trees, chosen, strict=True) if marks.all()]:
+        return whole[0]
+    top = int((trees[0]["depth"] <= depth).sum())
+    roots = positions(top).slice(top - len(chosen[0]))
+    source, tops, below, first = positions(top).clone(), [], [], top
+    for index, (tree, marks) in enumerate(zip(trees, chosen, strict=True)):
+        source.scatter(roots.filter(marks), roots.filter(marks) + index * top)
+        tree = drop(tree, under(tree, spread(roots.filter(~marks), True, len(tree), False, pl.Boolean)))
+        moved = (
+            pl.col(name) + (pl.col(name) >= top).cast(tree[name].dtype) * (first - top)
+            for name in ("node_id", "parent_id")
+        )
+        tops.append(tree.head(top))
+        below.append(tree.slice(top).with_columns(moved))
+        first += len(below[-1])
+    return in_breadth_first_order(pl.concat([pl.concat(tops)[source], *below], rechunk=True))

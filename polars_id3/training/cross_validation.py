@@ -23,7 +23,7 @@ from polars_id3.training.growth.descent import Roots
 from polars_id3.training.growth.progress import Progress
 from polars_id3.training.selection.dealing import Hand, deal
 from polars_id3.training.selection.folds import Copies, Folds, hands_by_column
-from polars_id3.training.selection.tuning import fit_dataset, menu_for
+from polars_id3.training.selection.methods import fit_dataset, growers_for
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import as_partitions, assign_roles
 from polars_id3.vectors import positions
@@ -76,7 +76,7 @@ def _dealt(data: Dataset, folds: int, options: Options) -> Folds:
     cases = data.rows if data.is_importance else data.census.weight
     if cases < folds:
         raise ID3Error(f"folds={folds} is more than the {cases:g} rows")
-    whole = Roots.of(replace(data, header=replace(data.header, by=())), menu_for(options).growers[0])
+    whole = Roots.of(replace(data, header=replace(data.header, by=())), growers_for(options)[0])
     return Folds(
         data, deal(whole.entered(), list(range(len(data.codings))), folds, options.seed), folds, 1, 0
     )
@@ -95,7 +95,7 @@ def _scores(folds: Folds, options: Options, progress: Progress) -> Iterator[pl.D
     for copies, data in folds.batches():
         table = fit_dataset(data, options, progress)[0]
         if options.validation is not None:
-            each_fold = pl.Series(folds.copy_column.name, copies.chosen, dtype=pl.UInt32).to_frame().lazy()
+            each_fold = pl.Series(data.header.by[0], copies.chosen, dtype=pl.UInt32).to_frame().lazy()
             wanted = {table.header.target, options.weight, *table.header.feature_named} - set(
                 each_fold.collect_schema()
             )

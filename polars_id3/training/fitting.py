@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
 from typing import Any
 
 from polars_id3.errors import ID3Error
@@ -15,10 +14,9 @@ from polars_id3.sources import Frame, schema_of
 from polars_id3.training.encoding.dataset import Dataset, open_dataset
 from polars_id3.training.growth.finishing import in_declared_order
 from polars_id3.training.growth.progress import Progress
-from polars_id3.training.selection.tuning import fit_dataset, menu_for
+from polars_id3.training.selection.methods import fit_dataset, growers_for
 from polars_id3.training.spec.options import ClassWeight, Options
 from polars_id3.training.spec.roles import as_partitions, assign_roles
-from polars_id3.training.spec.settings import Settings
 
 
 def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) -> NodeTable:
@@ -41,7 +39,7 @@ def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) ->
 def levels_of(options: Options) -> int | None:
     """How deep a fit will search in buckets; None if ranking every value may pay."""
     # C4.5 has to see every distinct value, which buckets would only delay. A group's nodes start small.
-    return None if options.by or menu_for(options).growers[0].follows_c45 else options.max_depth
+    return None if options.by or any(each.follows_c45 for each in growers_for(options)) else options.max_depth
 
 
 def check_validation(target: str, options: Options) -> None:
@@ -57,8 +55,10 @@ def validation_weight(options: Options) -> str | None:
     )
 
 
-def _recorded(data: Dataset, options: Options, settings: Settings, table: NodeTable) -> dict[str, Any]:
-    recorded = {"algorithm": options.algorithm, **asdict(settings)}
+def _recorded(
+    data: Dataset, options: Options, settings: dict[str, object], table: NodeTable
+) -> dict[str, Any]:
+    recorded = {"algorithm": options.algorithm, **settings}
     if options.weight is not None:
         recorded["weight_kind"] = "importance" if data.is_importance else "frequency"
     if options.class_weight is not None:

@@ -8,13 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+import polars as pl
+
 from polars_id3.measures.impurity import impurity_of
-from polars_id3.model.header import Header
+from polars_id3.model.header import Feature, Header
 from polars_id3.sources import Frame
 from polars_id3.training.encoding import screening
 from polars_id3.training.encoding.census import Census, take_census
 from polars_id3.training.encoding.classes import find_classes
-from polars_id3.training.encoding.coding import Coding
+from polars_id3.training.encoding.coding import Coding, Search
 from polars_id3.training.encoding.dictionaries import find_codings
 from polars_id3.training.encoding.reading import Chunk, read_chunks
 from polars_id3.training.encoding.shard import Shard, encode
@@ -27,7 +29,9 @@ from polars_id3.training.spec.start import tested_values
 from polars_id3.training.spec.variance_criterion import VarianceCriterion
 from polars_id3.training.storage.holders import Holder, hold
 from polars_id3.training.storage.store import Budget
+from polars_id3.vectors import positions
 
+_BYTES_A_COPIED_CELL = 8
 _MOST_GRIDDED_WEIGHT = 1 << 36
 
 
@@ -57,6 +61,26 @@ class Dataset:
     @property
     def case_weight(self) -> float:
         return self.census.weight / self.census.rows if self.is_importance else 1.0
+
+    @property
+    def cells_at_once(self) -> int:
+        """How many cells the copies of the rows that grow together may have."""
+        return min(self.budget.switches.cells_at_once, self.budget.shard_bytes // _BYTES_A_COPIED_CELL)
+
+    def numbered(self, copies: int, dropped: int) -> Dataset:
+        """The description of copies of the rows, which have their number in place of the first few features."""
+        name, header = "copy", self.header
+        while name in header.feature_named or name == header.target:
+            name += "_"
+        number = Coding(Feature(name, pl.UInt32(), nominal=True), "", Search.NOMINAL, positions(copies))
+        return replace(
+            self,
+            codings=[number, *self.codings[dropped:]],
+            header=replace(
+                header, features=(number.feature, *header.features[dropped:]), by=(name, *header.by[dropped:])
+            ),
+            searched=[feature - dropped + 1 for feature in self.searched],
+        )
 
     def criterion(self, name: CriterionName) -> Criterion:
         header, impurity = self.header, impurity_of(name)

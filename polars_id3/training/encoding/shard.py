@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -82,27 +82,26 @@ class Shard:
             return self.examples[WEIGHT]
         return filled(1.0, len(self.examples), pl.Float64).alias(WEIGHT)
 
-    def copies(
-        self, row: pl.Series, weight: pl.Series | None, group: pl.Series, features: Sequence[int]
-    ) -> Shard | None:
-        """A shard of these rows, whose first feature has the codes `group`, and whose others are `features`."""
-        if row.is_empty():
+    def copies(self, group: pl.Series, rows: Mapping[int, pl.Series], examples: pl.DataFrame) -> Shard | None:
+        """A shard whose first feature has the codes `group`. Its others are these, each from its own rows."""
+        if group.is_empty():
             return None
         dtype = max(group.dtype, self.codes.dtypes[0], key=[pl.UInt8, pl.UInt16, pl.UInt32].index)
-        codes = [group, *(self.feature_codes(feature)[row] for feature in features)]
+        codes = [group, *(self.feature_codes(feature)[row] for feature, row in rows.items())]
         raw = [
-            self.raw[str(old)][row].alias(str(new))
-            for new, old in enumerate(features, 1)
+            self.raw[str(old)][rows[old]].alias(str(new))
+            for new, old in enumerate(rows, 1)
             if str(old) in self.raw
         ]
-        examples = [self.examples[TARGET][row], *([] if weight is None else [weight.alias(WEIGHT)])]
-        frames = (
-            chain(recast(each, dtype) for each in codes).to_frame("code"),
-            frame_of(raw),
-            frame_of(examples),
+        return Shard.kept(
+            chain(recast(each, dtype) for each in codes), frame_of(raw), examples, self.position, self.store
         )
-        codes_kept, raw_kept, examples_kept = map(self.store.keep, frames)
-        return Shard(codes_kept, raw_kept, examples_kept, self.position, self.store)
+
+    @classmethod
+    def kept(
+        cls, codes: pl.Series, raw: pl.DataFrame, examples: pl.DataFrame, position: int, store: Store
+    ) -> Shard:
+        return cls(store.keep(codes.to_frame("code")), store.keep(raw), store.keep(examples), position, store)
 
     def _is_everything(self, parts: pl.DataFrame) -> bool:
         return not self.has_repeats and len(parts) == len(self.examples)

@@ -53,6 +53,10 @@ class Roots:
             values = [*(each[parent] for each in values), coding.decode(record.links.sort("child")["branch"])]
         return values
 
+    @property
+    def depth(self) -> int:
+        return len(self.above)
+
     def entered(self) -> Frontier:
         return self.level.enter(self.wanted)
 
@@ -75,7 +79,7 @@ class Descent:
         self._roots, self._plan, self._next = roots, plan, 0 if level_by_level else -1
         level = roots.level if plan is None else plan.at_roots(roots.level)
         self.records = [*roots.above, level.record]
-        self._count = sum(len(record.nodes) for record in self.records)
+        self._count = int(level.nodes["node_id"][-1]) + 1
         self._waiting = deque([_Waiting(level, None)])
 
     def frontiers(self, may_split: Callable[[Level], pl.Series]) -> Iterator[Frontier]:

@@ -23,13 +23,14 @@ class Plan:
     """`node_id`, `parent_id`, `is_leaf`, `branches` and the columns of a TEST."""
     stand_in: pl.Series
     """For each node, the one whose split it takes, or null for none."""
-    is_for_each_root: bool = False
-    """Whether every root copies node 0. Otherwise the plan has the same roots."""
+    roots: pl.Series | None = None
+    """For each root, the node that it copies. By default the plan has the same roots."""
 
     def at_roots(self, level: Level) -> Level:
-        count = len(level.nodes)
+        if self.roots is None:
+            return _with_sources(level, level.nodes["node_id"])
         return _with_sources(
-            level, filled(0, count, pl.UInt32) if self.is_for_each_root else level.nodes["node_id"]
+            level, self.roots.new_from_index(0, len(level.nodes)) if len(self.roots) == 1 else self.roots
         )
 
     def has_split(self, nodes: pl.DataFrame) -> pl.Series:
@@ -57,6 +58,17 @@ def _with_sources(level: Level, source: pl.Series) -> Level:
     return replace(level, record=replace(level.record, nodes=level.nodes.hstack([source.alias("source")])))
 
 
+def keeping_branches(nodes: pl.DataFrame) -> pl.DataFrame:
+    """The nodes, with tests that keep each branch as it is, whichever rows come."""
+    links = nodes.select("parent_id", branch="branches", place="node_id").slice(1).explode("branch")
+    kept = links.group_by("parent_id").agg(kept=pl.struct("branch", "place"))
+    return nodes.with_columns(
+        kept=kept["kept"][spread(kept["parent_id"], positions(len(kept)), len(nodes))],
+        members=pl.lit(None, TEST["members"]),
+        null_with=pl.lit(None, TEST["null_with"]),
+    )
+
+
 def plan_of_start(start: NodeTable, data: Dataset) -> Plan:
     """A fitted tree's tests, in this dataset's codes."""
     count, operator = len(start.nodes), pl.col("operator")
@@ -77,8 +89,6 @@ def plan_of_start(start: NodeTable, data: Dataset) -> Plan:
                 column.scatter(low["parent_id"], found)
         links.append(known.select("node_id", "parent_id", branch=recast(branch, pl.UInt32)))
     link, nodes = pl.concat(links).sort("node_id", "branch"), start.nodes
-    place = pl.struct("branch", place=pl.col("node_id").cast(pl.UInt32))
-    kept = link.group_by("parent_id").agg(kept=place)
     branches = link.group_by("node_id").agg("branch")
     plan = tests.with_columns(
         nodes["is_leaf"],
@@ -88,8 +98,7 @@ def plan_of_start(start: NodeTable, data: Dataset) -> Plan:
         node_id=positions(count),
         parent_id=recast(nodes["parent_id"], pl.UInt32),
         feature=nodes["feature"].replace_strict(index_of, default=None, return_dtype=pl.UInt32),
-        kept=kept["kept"][spread(kept["parent_id"], positions(len(kept)), count)],
         branches=branches["branch"][spread(branches["node_id"], positions(len(branches)), count)],
         is_fixed=~nodes["is_leaf"],
     )
-    return Plan(plan, positions(count), is_for_each_root=True)
+    return Plan(keeping_branches(plan), positions(count), filled(0, 1, pl.UInt32))

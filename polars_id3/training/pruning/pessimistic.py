@@ -6,7 +6,6 @@ import math
 
 import polars as pl
 
-from polars_id3.model.costs import least_cost
 from polars_id3.model.shape import along_paths, cut_at, drop, from_leaves, subtree_sums, under
 from polars_id3.training.growth.descent import Roots
 from polars_id3.training.growth.grower import replay
@@ -22,7 +21,7 @@ _SPLIT_COLUMNS = ("is_leaf", *TEST)
 
 def collapse(forest: Forest, nodes: pl.DataFrame) -> pl.DataFrame:
     """Drop the subtrees that correct no training error."""
-    errors = _cases_and_errors(forest, nodes)[1]
+    errors = forest.errors(nodes)
     below = subtree_sums(nodes, errors * nodes["is_leaf"].cast(pl.Float64))
     return cut_at(nodes, (below >= errors - c45.COLLAPSE_SLACK) & ~nodes["is_fixed"])
 
@@ -46,7 +45,7 @@ def estimated_errors(weight: pl.Series, errors: pl.Series, confidence: float) ->
 
 def without_raising(forest: Forest, nodes: pl.DataFrame, confidence: float) -> pl.Series:
     """The nodes that would become leaves if no branch were raised: a forecast that needs no rows."""
-    as_leaf = estimated_errors(*_cases_and_errors(forest, nodes), confidence).fill_nan(0.0)
+    as_leaf = _as_leaves(forest, nodes, confidence).fill_nan(0.0)
 
     def cheaper(own: pl.Series, below: pl.Series) -> pl.Series:
         return own.zip_with((below == 0) | (own <= below + c45.PREFER_SMALLER), below)
@@ -60,7 +59,7 @@ def prune_pessimistically(roots: Roots, nodes: pl.DataFrame) -> pl.DataFrame:
     confidence = forest.settings.confidence or c45.CONFIDENCE
 
     def with_costs(nodes: pl.DataFrame) -> pl.DataFrame:
-        as_leaf = estimated_errors(*_cases_and_errors(forest, nodes), confidence)
+        as_leaf = _as_leaves(forest, nodes, confidence)
         return nodes.with_columns(as_leaf=as_leaf, cost=pl.when("is_leaf").then(as_leaf))
 
     nodes, was_raised = with_costs(nodes.drop("source", strict=False)), False
@@ -83,13 +82,8 @@ def prune_pessimistically(roots: Roots, nodes: pl.DataFrame) -> pl.DataFrame:
     return replay(roots, Plan(nodes, nodes["node_id"])) if was_raised else nodes
 
 
-def _cases_and_errors(forest: Forest, nodes: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-    """Each node's weight, and the cost of its errors as a leaf, in cases of its tree's mean weight."""
-    roots, root, counts = forest.roots, nodes["root"], nodes["class_counts"]
-    if "class_factors" in roots:
-        counts = counts * roots["class_factors"][root]
-    case = (roots[WEIGHT] / roots[SIZE])[root]
-    return nodes[WEIGHT] / case, least_cost(forest.data.header.costs, counts) / case
+def _as_leaves(forest: Forest, nodes: pl.DataFrame, confidence: float) -> pl.Series:
+    return estimated_errors(nodes[WEIGHT] / forest.case_weight(nodes), forest.errors(nodes), confidence)
 
 
 def _ready(nodes: pl.DataFrame) -> pl.DataFrame:

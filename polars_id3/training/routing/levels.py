@@ -5,20 +5,21 @@ Neither ever changes, so one level may be entered many times, and one frontier d
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
 from polars_id3.training.counting.counts import Counts, Leftovers
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.routing.steps import EnterChild
+from polars_id3.training.routing.steps import EnterChild, fork
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import SIZE
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import keep, positions, spread
+from polars_id3.vectors import gather, keep, positions, spread
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class Forest:
 
     def tilt(self, root: pl.Series) -> pl.Series | None:
         return self.roots["tilt"][root] if "tilt" in self.roots else None
+
+    def case_weight(self, nodes: pl.DataFrame) -> pl.Series:
+        """For each node, the mean weight of its tree's cases."""
+        return (self.roots[WEIGHT] / self.roots[SIZE])[nodes["root"]]
+
+    def errors(self, nodes: pl.DataFrame) -> pl.Series:
+        """What each node gets wrong as a leaf, in such cases."""
+        factors = self.roots["class_factors"][nodes["root"]] if "class_factors" in self.roots else None
+        return self.criterion.errors(nodes, factors) / self.case_weight(nodes)
 
 
 @dataclass(frozen=True)
@@ -100,7 +110,14 @@ class Frontier:
     is_weighted: bool
     above: Leftovers
 
-    def count(self) -> Counts:
+    def forked(self, copied: pl.Series) -> Frontier:
+        """A frontier with a copy of each of these nodes, in order. A node may be named many times."""
+        nodes = gather(self.nodes, copied).with_columns(node_id=positions(len(copied)))
+        return replace(self, nodes=nodes, shards=self.shards.map(partial(fork, copied)), above=Leftovers())
+
+    def count(self, features: list[int] | None = None) -> Counts:
+        """The count tables of some features, or of all that are searched."""
         data, criterion = self.forest.data, self.forest.criterion
+        data = data if features is None else replace(data, searched=features)
         has_amounts = self.is_weighted or criterion.scored != WEIGHT
         return Counts(data, self.shards, self.nodes, criterion.labels, self.above, has_amounts=has_amounts)

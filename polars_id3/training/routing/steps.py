@@ -33,9 +33,18 @@ from polars_id3.vectors import (
 def start(criterion: Criterion, shard: Shard) -> Shard:
     """Put every row on the one branch that leads to the top node."""
     examples, count = shard.examples, len(shard.examples)
-    weight = [examples[WEIGHT]] if WEIGHT in examples else []
+    amounts = [examples[name] for name in (WEIGHT, SIZE) if name in examples]
     places = named(row=positions(count), branch=filled(0, count, pl.UInt32))
-    return shard.with_parts(places.hstack([*criterion.columns_of(examples[TARGET]), *weight]))
+    return shard.with_parts(places.hstack([*criterion.columns_of(examples[TARGET]), *amounts]))
+
+
+def fork(copied: pl.Series, shard: Shard) -> Shard:
+    """Give each part to every copy of its node."""
+    copies = named(node=copied, copy=positions(len(copied)))
+    parts = (
+        copies.join(shard.parts, on="node", maintain_order="left_right").drop("node").rename({"copy": "node"})
+    )
+    return shard.with_parts(parts, repeated=True)
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,16 @@ So a row that stands for three cases falls into three folds, as three equal rows
 
 from __future__ import annotations
 
-import hashlib
 import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from polars_id3 import dtypes
-from polars_id3.training.encoding.coding import Coding, order_key
-from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing.levels import Frontier
+from polars_id3.training.selection.content import Content
 from polars_id3.training.spec.frames import LABEL
-from polars_id3.training.spec.roles import TARGET
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import filled, named
 
@@ -30,7 +25,7 @@ _KIND = ["root", LABEL, "hash", "importance"]
 
 @dataclass(frozen=True)
 class Hand:
-    """A shard, with each row's `root`, and the `place` in the deal of the first of its `cases`."""
+    """A shard, with each dealt `row`'s `root`, and the `place` in the deal of the first of its `cases`."""
 
     shard: Shard
     rows: pl.DataFrame
@@ -48,10 +43,10 @@ class Hand:
 
 
 def deal(roots: Frontier, features: list[int], folds: int, seed: int) -> Holder[Hand]:
-    """Deal each root's rows, all of which must be in the frontier, by these features and the target."""
+    """Deal the rows of each root of a frontier, by these features and the target."""
     data = roots.forest.data
     hands = roots.shards.map(
-        partial(_hashed, _word_hashes(data, features), data.codings, data.is_importance, seed)
+        partial(_hashed, Content.of(data, features, seed), roots.nodes["root"], data.is_importance)
     )
     classes = hands.reduce(_cases_by_class, lambda found: _cases_by_class_of(pl.concat(found))).sort(
         "root", LABEL
@@ -82,41 +77,14 @@ def deal(roots: Frontier, features: list[int], folds: int, seed: int) -> Holder[
     return hands.map(partial(_placed, folds))
 
 
-def _word_hashes(data: Dataset, features: list[int]) -> dict[int, pl.Series | None]:
-    """For each feature that is matched by value, a hash for each code. Codes depend on the other rows."""
-
-    def by_code(coding: Coding) -> pl.Series:
-        words = dtypes.to_stored(coding.as_read(coding.values))
-        digests = (int.from_bytes(hashlib.blake2b(word.encode(), digest_size=8).digest()) for word in words)
-        return pl.Series([0, *digests], dtype=pl.UInt64)
-
-    codings = data.codings
-    return {
-        each: by_code(codings[each]) if codings[each].feature.is_matched_by_value else None
-        for each in features
-    }
-
-
-def _hashed(
-    words: dict[int, pl.Series | None], codings: list[Coding], is_importance: bool, seed: int, shard: Shard
-) -> Hand:
-    def content(feature: int, by_code: pl.Series | None) -> pl.Series:
-        values = (
-            shard.values(feature, codings[feature])
-            if by_code is None
-            else by_code[shard.feature_codes(feature)]
-        )
-        return order_key(values) if values.dtype.is_float() else values  # the two zeros share a key
-
-    count, target, weight = len(shard.examples), shard.examples[TARGET], shard.weights()
-    columns = [content(*each) for each in words.items()] + (
-        [order_key(target)] if target.dtype.is_float() else []
-    )
-    ones = filled(1.0, count, pl.Float64)
+def _hashed(content: Content, root_of: pl.Series, is_importance: bool, shard: Shard) -> Hand:
+    row = shard.parts["row"]
+    weight, ones = shard.weights()[row], filled(1.0, len(row), pl.Float64)
     rows = named(
-        root=shard.parts["node"],
+        row=row,
+        root=root_of[shard.parts["node"]],
         label=shard.parts[LABEL],
-        hash=row_hashes(columns, count, seed),
+        hash=content.hashes(shard, row),
         importance=weight if is_importance else ones,
         cases=ones if is_importance else weight,
     )
@@ -154,4 +122,4 @@ def _placed(folds: int, hand: Hand) -> Hand:
     turns = pl.col("cases") % folds
     place = pl.coalesce("first", _by_hash(folds)) + turns.cum_sum().over(_KIND) - turns
     rows = hand.rows.join(pl.concat(hand.placed), on=_KIND, how="left", maintain_order="left")
-    return Hand(hand.shard, hand.shard.store.keep(rows.select("root", "cases", place=place % folds)))
+    return Hand(hand.shard, hand.shard.store.keep(rows.select("row", "root", "cases", place=place % folds)))

@@ -5,23 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import polars as pl
 
 from polars_id3.model.examples import Examples
-from polars_id3.model.header import Feature
 from polars_id3.model.prediction import Predictor
-from polars_id3.training.encoding.coding import Coding, Search
+from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.selection.dealing import Hand
-from polars_id3.training.spec.roles import TARGET
+from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import chain, filled, index_dtype, positions, recast
+from polars_id3.vectors import chain, filled, frame_of, index_dtype, positions, recast
 
 _CELLS_AT_ONCE = 1 << 21
-_BYTES_A_CELL = 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,8 @@ class Copies:
         """A copy of the rows that each fold leaves to train on."""
         row, weight, copy = (chain(each) for each in zip(*self._rows(hand, inside=False), strict=True))
         group = recast(copy + 1, index_dtype(self.codings[0].width))
-        return hand.shard.copies(row, weight if self.is_weighted else None, group, self.features)
+        examples = [hand.shard.examples[TARGET][row], *([weight.alias(WEIGHT)] if self.is_weighted else [])]
+        return hand.shard.copies(group, dict.fromkeys(self.features, row), frame_of(examples))
 
     def inside(self, predictor: Predictor, hand: Hand) -> Iterator[Examples]:
         """The rows that each fold holds out, for a tree that was grown on the copies. Their group is their copy."""
@@ -58,12 +57,13 @@ class Copies:
             yield Examples(columns, target if self.classes is None else self.classes[target], weight, copy)
 
     def _rows(self, hand: Hand, *, inside: bool) -> Iterator[tuple[pl.Series, pl.Series, pl.Series]]:
-        cases, weights = hand.rows["cases"], hand.shard.weights()
+        weight_a_case = hand.shard.weights()[hand.rows["row"]] / hand.rows["cases"]
         for fold in self.chosen:
             held = hand.share_in(fold, self.folds)
-            taken = held if inside else cases - held
-            row = positions(len(cases)).filter(taken > 0)
-            yield row, taken[row] * (weights[row] / cases[row]), hand.rows["root"][row] * self.folds + fold
+            taken = held if inside else hand.rows["cases"] - held
+            each = hand.rows["row"], taken * weight_a_case, hand.rows["root"] * self.folds + fold
+            row, weight, copy = (values.filter(taken > 0) for values in each)
+            yield row, weight, copy
 
 
 @dataclass(frozen=True)
@@ -75,46 +75,20 @@ class Folds:
     dropped: int
     """How many of the first features the copies leave behind."""
 
-    @cached_property
-    def copy_column(self) -> Feature:
-        name = "fold"
-        while name in self.data.header.feature_named or name == self.data.header.target:
-            name += "_"
-        return Feature(name, pl.UInt32(), nominal=True)
-
-    def batches(self) -> Iterator[tuple[Copies, Dataset]]:
-        """As many folds at a time as gain from it, each with the dataset of their copies."""
-        data, dropped = self.data, self.dropped
-        codings = [
-            Coding(self.copy_column, "", Search.NOMINAL, positions(self.roots * self.count)),
-            *data.codings[dropped:],
-        ]
-        header = replace(
-            data.header,
-            features=tuple(coding.feature for coding in codings),
-            by=(self.copy_column.name, *data.header.by[dropped:]),
+    def batches(self, used: int | None = None) -> Iterator[tuple[Copies, Dataset]]:
+        """The first few folds or all, as many at a time as gain from it, with the dataset of their copies."""
+        data, used = self.data.numbered(self.roots * self.count, self.dropped), used or self.count
+        features = list(range(self.dropped, len(self.data.codings)))
+        batches = math.ceil(used / max(1, data.cells_at_once // (data.rows * len(data.codings))))
+        at_once, classes = (
+            math.ceil(used / batches),
+            None if data.header.is_regression else data.header.classes,
         )
-        room = min(data.budget.switches.cells_at_once, data.budget.shard_bytes // _BYTES_A_CELL)
-        batches = math.ceil(self.count / max(1, room // (data.rows * len(codings))))
-        at_once, classes = math.ceil(self.count / batches), None if header.is_regression else header.classes
-        for first in range(0, self.count, at_once):
-            chosen, features = (
-                range(first, min(first + at_once, self.count)),
-                range(dropped, len(data.codings)),
-            )
-            copies = Copies(codings, list(features), classes, self.count, chosen, data.census.is_weighted)
-            rows = self.hands.reduce(partial(_rows_outside, copies), sum)
-            if rows:
-                shards, searched = (
-                    self.hands.map(copies.outside),
-                    [each - dropped + 1 for each in data.searched],
-                )
-                yield (
-                    copies,
-                    replace(
-                        data, shards=shards, codings=codings, header=header, searched=searched, rows=rows
-                    ),
-                )
+        for first in range(0, used, at_once):
+            chosen = range(first, min(first + at_once, used))
+            copies = Copies(data.codings, features, classes, self.count, chosen, data.census.is_weighted)
+            if rows := self.hands.reduce(partial(_rows_outside, copies), sum):
+                yield copies, replace(data, shards=self.hands.map(copies.outside), rows=rows)
 
 
 def _rows_outside(copies: Copies, hand: Hand) -> int:
@@ -125,5 +99,7 @@ def hands_by_column(feature: int, shard: Shard) -> Hand:
     """Each row whole in the fold that a feature names."""
     ones = filled(1.0, len(shard.examples), pl.Float64)
     place = shard.feature_codes(feature).cast(pl.Float64) - 1
-    rows = pl.DataFrame({"root": filled(0, len(ones), pl.UInt32), "cases": ones, "place": place})
+    rows = pl.DataFrame(
+        {"row": positions(len(ones)), "root": filled(0, len(ones), pl.UInt32), "cases": ones, "place": place}
+    )
     return Hand(shard, shard.store.keep(rows))

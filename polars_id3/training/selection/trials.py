@@ -22,6 +22,7 @@ from polars_id3.training.pruning.building import build
 from polars_id3.training.pruning.pessimistic import without_raising
 from polars_id3.training.selection.dealing import Hand
 from polars_id3.training.selection.folds import Copies, Folds
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.settings import Settings
 from polars_id3.vectors import filled, keep, named
 
@@ -38,19 +39,21 @@ class Menu:
     growers: Sequence[Settings]
     smoothings: Sequence[float]
     confidences: Sequence[float]
+    folds: int
+    """How many of the folds to hold out in turn."""
 
 
-def try_all(folds: Folds, menu: Menu, start: NodeTable | None, progress: Progress) -> pl.DataFrame:
+def try_all(folds: Folds, menu: Menu, options: Options, progress: Progress) -> pl.DataFrame:
     """A row for each `root`, `grower`, `smoothing` and pruning, with its `error`, `log_loss` and `leaves`.
 
     The pruning is a `confidence`, or else the cost-complexity strengths from a `step` to the `last_step`.
     Figures are totals over the folds, as are the held-out `weight`, and `most_error` if all of that were wrong.
     """
     found = [pl.DataFrame()]
-    for copies, data in folds.batches():
+    for copies, data in folds.batches(menu.folds):
         for index, settings in enumerate(menu.growers):
             roots = Roots.of(data, replace(settings, prune=None, ccp_alpha=None))
-            changes = _changes(folds, copies, roots, build(roots, start, progress), menu)
+            changes = _changes(folds, copies, roots, build(roots, options, progress), menu)
             found += [pl.concat(changes).with_columns(grower=index).collect(engine="in-memory")]
     if len(found) == 1:
         return found[0]

@@ -11,7 +11,7 @@ from typing import Literal
 import polars as pl
 
 from polars_id3.measures.information import COUNT
-from polars_id3.model.costs import Costs, scaled
+from polars_id3.model.costs import Costs, least_cost, scaled
 from polars_id3.model.table import balancing_factors
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE
@@ -74,6 +74,10 @@ class ClassCriterion(Criterion):
             counts = counts * tilt
             weight = counts.arr.sum()
         return figures.hstack(named(weight=weight, impurity=self.impurity.of_rows(counts, weight)))
+
+    def errors(self, nodes: pl.DataFrame, class_factors: pl.Series | None) -> pl.Series:
+        counts = nodes["class_counts"]
+        return least_cost(self.costs, counts if class_factors is None else counts * class_factors)
 
     def for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
         if number(nodes["impurity"].min()) < 100 * _DROWNED:

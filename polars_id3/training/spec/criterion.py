@@ -60,6 +60,10 @@ class Criterion(ABC):
     def measured(self, figures: pl.DataFrame, tilt: pl.Series | None) -> pl.DataFrame:
         """The figures with each node's `weight` and `impurity`."""
 
+    @abstractmethod
+    def errors(self, nodes: pl.DataFrame, class_factors: pl.Series | None) -> pl.Series:
+        """What each node gets wrong as a leaf: the cost of its wrong classes, or its squared error."""
+
     # From count tables to scores.
 
     @abstractmethod

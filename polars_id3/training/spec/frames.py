@@ -31,7 +31,7 @@ class Layout:
         return pl.DataFrame(schema=self.required)
 
 
-EXAMPLES = Layout({TARGET: None}, {WEIGHT: pl.Float64})
+EXAMPLES = Layout({TARGET: None}, {WEIGHT: pl.Float64, SIZE: pl.Float64})
 """A shard's rows. The target is a class's position, or a quantity."""
 
 PARTS = Layout(

@@ -57,6 +57,9 @@ class VarianceCriterion(Criterion):
     def measured(self, figures: pl.DataFrame, tilt: pl.Series | None) -> pl.DataFrame:
         return figures.hstack([figures["n_samples"].alias(WEIGHT)])
 
+    def errors(self, nodes: pl.DataFrame, class_factors: pl.Series | None) -> pl.Series:
+        return nodes[WEIGHT] * nodes["impurity"]
+
     def for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
         """Residuals are scored in standard deviations, so that the target's unit does not matter."""
         return nodes.hstack(named(cost=filled(1.0, len(nodes), pl.Float64), unit=nodes["impurity"].sqrt()))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_id3.measures.impurity import Values
+from polars_id3.measures.impurity import TIE, Values
 from polars_id3.training.spec import c45
 from polars_id3.training.spec.frames import SIZE
 from polars_id3.training.spec.roles import WEIGHT
@@ -61,12 +61,31 @@ class Limits:
         allowed = self._allows_nulls_beside[segment]
         for weight, size in zip(weights, sizes, strict=True) if self.on_size else ():
             allowed &= ~self.is_light(segment, weight, size)
+        if self._window is not None:
+            share = weights[0] / self.segments.total[segment]
+            allowed &= (share > self._window[0] + TIE) & (share <= self._window[1] + TIE)
         return allowed
+
+    def may_lie_between(self, segment: pl.Series, least: pl.Series, most: pl.Series) -> pl.Series:
+        """Whether a left side with a weight in this range could be in the window."""
+        if self._window is None:
+            return filled(True, len(segment), pl.Boolean)
+        total = self.segments.total[segment]
+        return (most / total > self._window[0]) & (least / total <= self._window[1] + 2 * TIE)
+
+    @property
+    def depend_on_sides(self) -> bool:
+        """Whether moving a cut a little could rule it out."""
+        return self.on_size or self._window is not None
+
+    @property
+    def _window(self) -> tuple[float, float] | None:
+        return self.segments.rules.window if self.is_threshold else None
 
     @property
     def rules_out_two_sides(self) -> bool:
         """Whether `allows_two_sides` can be false."""
-        return self.on_size or (self.segments.rules.max_branches == 2 and self._nulls is not None)
+        return self.depend_on_sides or (self.segments.rules.max_branches == 2 and self._nulls is not None)
 
     @property
     def _nulls(self) -> pl.DataFrame | None:

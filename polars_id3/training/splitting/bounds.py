@@ -35,4 +35,6 @@ def bucket_bounds(scan: Scan) -> pl.DataFrame:
         least_cost = scan.cost(replace(after, left=before))
     gain = scan.known.before[after.segment] - least_cost + _NOISE
     code = scan.entries["code"].filter(scan.cell_ends)
-    return named(segment=after.segment, code=code, bound=scan.segments.relative(after.segment, gain))
+    bound = scan.segments.relative(after.segment, gain)
+    is_possible = scan.limits.may_lie_between(after.segment, before[0], after.left[0])
+    return named(segment=after.segment, code=code, bound=only_where(is_possible, bound, -2.0))

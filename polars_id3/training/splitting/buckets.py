@@ -73,12 +73,19 @@ class Buckets:
         """The cells that could match the best of the candidates found so far."""
         segments, block = self.segments, self.segments.block
         contest = pl.col("node") - block.first_node
+        floor: pl.Series | float = -1.0
+        if (contenders := segments.rules.contenders) is not None:
+            by_feature = found.group_by(contest, "feature").agg(pl.col("gain").max()).group_by("node")
+            last = by_feature.agg(
+                pl.col("gain").sort(descending=True).get(contenders - 1, null_on_oob=True)
+            ).drop_nulls()
+            floor = spread(last["node"], last["gain"], block.nodes, -1.0)[segments.node]
         if segments.rules.per_feature:
             found = found.filter(pl.col("feature").is_in(block.features))
             position = pl.col("feature").replace_strict(block.features, range(len(block.features)))
             contest = contest + position * block.nodes
         best = found.group_by(contest.alias("contest")).agg(pl.col("gain").max())
-        to_beat = spread(best["contest"], best["gain"], block.segments, -1.0)
+        to_beat = spread(best["contest"], best["gain"], block.segments, -1.0).clip(lower_bound=floor)
         return keep(
             self.cells, self.cells["bound"] >= to_beat[segments.contest(self.cells["segment"])] - 2 * TIE
         )

@@ -52,16 +52,16 @@ class Scan:
         self.segment = self.entries["segment"]
         self.segment_ends = run_ends(self.segment)
         self.cell_ends = self.segment_ends | run_ends(self.entries["code"])
-        self._limits = Limits(segments, known, is_threshold)
+        self.limits = Limits(segments, known, is_threshold)
         self._directions = [segments.rules.directions.get(feature, 0) for feature in segments.block.features]
 
     def best_cuts(self, among: pl.Series | None = None) -> pl.DataFrame:
         """The candidates in contention. `among` marks the entries after which a cut is wanted."""
-        segments, limits = self.segments, self._limits
+        segments, limits = self.segments, self.limits
         wanted = self.cell_ends & ~self.segment_ends
         if among is not None:
             wanted &= among
-        if not (limits.on_size or any(self._directions) or segments.missing == "fractional"):
+        if not (limits.depend_on_sides or any(self._directions) or segments.missing == "fractional"):
             wanted &= self._between_classes()
         sides = self.sides(wanted)
         segment, weights = sides.segment, [sides.left[0], sides.right[0]]

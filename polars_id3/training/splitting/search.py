@@ -37,6 +37,8 @@ class SplitSearch:
     limits: pl.DataFrame
     """By root: `min_split` and `classes`, and if there are such limits, `min_leaf` and `min_weight`."""
     is_averaged: pl.Series | None
+    contenders: int | None = None
+    window: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, roots: Level) -> SplitSearch:
@@ -53,18 +55,18 @@ class SplitSearch:
 
     def choose(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
         """The SPLITS of the nodes that have one worth making."""
-        nodes = frontier.nodes
         if self.is_averaged is None:
-            chosen = [
-                first_best(found, "node") for found in self._candidates(frontier, counts, per_feature=False)
-            ]
+            candidates = self._candidates(frontier, counts, per_feature=False)
         else:
-            first = nodes["root"] * len(self.forest.data.codings)
-            chosen = [
-                by_gain_ratio(best, nodes, self.is_averaged[first[best["node"]] + best["feature"]])
-                for best in self.best_by_feature(frontier, counts)
-            ]
-        return self.worth_making(frontier, stack(chosen))
+            candidates = self.best_by_feature(frontier, counts)
+        return self.worth_making(frontier, stack([self.best_of(frontier, found) for found in candidates]))
+
+    def best_of(self, frontier: Frontier, found: pl.DataFrame) -> pl.DataFrame:
+        """Each node's best candidate. C4.5 needs each feature's best, and no others."""
+        if self.is_averaged is None:
+            return first_best(found, "node")
+        first = frontier.nodes["root"] * len(self.forest.data.codings)
+        return by_gain_ratio(found, frontier.nodes, self.is_averaged[first[found["node"]] + found["feature"]])
 
     def worth_making(self, frontier: Frontier, splits: pl.DataFrame) -> pl.DataFrame:
         """Candidates with their gains in the criterion's own units, if those are large enough."""
@@ -113,6 +115,8 @@ class SplitSearch:
             # Each ancestor has already added a leaf at least.
             None if settings.max_leaves is None else settings.max_leaves - frontier.depth,
             per_feature,
+            self.contenders,
+            self.window,
         )
 
     def _for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:

@@ -50,6 +50,10 @@ class Rules:
     max_branches: int | None
     per_feature: bool
     """Whether each feature's best split is wanted, and not only each node's."""
+    contenders: int | None
+    """If only a node's best few features need be right, how many."""
+    window: tuple[float, float] | None
+    """The least and the greatest share of its node that a threshold's left side may have."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,9 @@ class Segments:
         amounts = {WEIGHT: _whole(weight.clip(lower_bound=1.0))}
         if "min_leaf" in nodes and (self.rules.is_importance or "tilt" in nodes):
             size = table[SIZE if SIZE in table else ROWS] if self.rules.is_importance else real
-            amounts[SIZE] = _whole((size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node]).clip(lower_bound=1.0))
+            amounts[SIZE] = _whole(
+                (size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node]).clip(lower_bound=1.0)
+            )
         if MASS in table:
             steps = steps / nodes["unit"][node]
             amounts |= {name: _whole(table[name] * steps) for name in (MASS, SWING) if name in table}
