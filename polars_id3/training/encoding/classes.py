@@ -5,13 +5,13 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.dtypes import value_dtype
-from polars_id3.model.header import Feature
+from polars_id3.model.header import MAX_CLASSES, Feature
 from polars_id3.training.encoding.census import Census
 from polars_id3.training.encoding.coding import Coding, Search
 from polars_id3.training.encoding.dictionaries import dictionaries
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.encoding.screening.contents import ChunkContents
-from polars_id3.training.encoding.screening.labels import MAX_CLASSES, screen_classes
+from polars_id3.training.encoding.screening.labels import screen_classes
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import TARGET, Roles
 from polars_id3.training.storage.holders import Holder

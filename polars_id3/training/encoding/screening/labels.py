@@ -6,13 +6,13 @@ import polars as pl
 
 from polars_id3.dtypes import fold
 from polars_id3.errors import ID3Error, listing, warn
+from polars_id3.model.header import MAX_CLASSES
 from polars_id3.training.encoding.screening.contents import Contents
 from polars_id3.training.encoding.screening.identifiers import NEARLY_ALL
 from polars_id3.training.encoding.screening.recipes import Recipe, statement
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import TARGET, Roles
 
-MAX_CLASSES = 10_000
 _MOST_CLASSES_OF_ONE_ROW = 1000
 _MOST_UNNAMED_CLASSES = 20
 _INITIALS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
