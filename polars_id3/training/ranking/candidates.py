@@ -71,7 +71,8 @@ def candidates_table(frame: Frame, table: NodeTable, roles: Roles, options: Opti
     """The columns of `SCHEMA`, but for the rule."""
     header, nodes = table.header, table.nodes
     options = replace(options, start=table)
-    with open_dataset([frame], roles, options, levels=None if header.by else nodes["depth"][-1]) as data:
+    # Buckets save work only by ruling out losers, and here each feature's best cut is wanted.
+    with open_dataset([frame], roles, options, levels=None) as data:
         entropies, best, verdicts = _descend(data, table)
     names = [feature.name for feature in header.features]
     splits = nodes.filter(~pl.col("is_leaf") & (pl.col("depth") >= len(header.by))).select(
