@@ -16,7 +16,7 @@ from typing import TypeVar
 import polars as pl
 
 from polars_id3.measures import information
-from polars_id3.vectors import number, only_where, positions
+from polars_id3.vectors import indicator, number, only_where, positions
 
 Values = TypeVar("Values", pl.Expr, pl.Series)
 
@@ -40,18 +40,15 @@ class Impurity(ABC):
     def cost(self, weight: Values, terms: Values) -> Values:
         """A group's weight times its impurity, from the sum of its terms."""
 
-    @abstractmethod
     def cost_of_classes(self, weight: pl.Series, counts: Sequence[pl.Series]) -> pl.Series:
         """The same, from a column for each class."""
-
-    @abstractmethod
-    def of_share(self, share: pl.Series) -> pl.Series:
-        """What a class with this share adds to the impurity."""
+        return self.cost(weight, reduce(add, map(self.term, counts)))
 
     def of_rows(self, counts: pl.Series, totals: pl.Series) -> pl.Series:
         """The impurity of each row of an Array of class counts."""
         shares = (counts / only_where(totals > 0, totals, 1.0)).reshape((-1,))
-        return self.of_share(shares).reshape((len(counts), -1)).arr.sum()
+        terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
+        return self.cost(indicator(totals > 0, pl.Float64), terms)
 
 
 class Entropy(Impurity):
@@ -69,12 +66,6 @@ class Entropy(Impurity):
 
     def cost(self, weight: Values, terms: Values) -> Values:
         return self.term(weight) - terms
-
-    def cost_of_classes(self, weight: pl.Series, counts: Sequence[pl.Series]) -> pl.Series:
-        return self.cost(weight, reduce(add, map(self.term, counts)))
-
-    def of_share(self, share: pl.Series) -> pl.Series:
-        return self.term(share) * -1.0
 
 
 class Gini(Impurity):
@@ -99,12 +90,29 @@ class Gini(Impurity):
         pairs: pl.Series = reduce(add, map(mul, accumulate(floats[:-1]), floats[1:]))
         return (pairs + pairs) / (weight + _TINY)
 
-    def of_share(self, share: pl.Series) -> pl.Series:
-        return share - share * share
+    def of_rows(self, counts: pl.Series, totals: pl.Series) -> pl.Series:
+        share = (counts / only_where(totals > 0, totals, 1.0)).reshape((-1,))
+        return (share - share * share).reshape((len(counts), -1)).arr.sum()
+
+
+class NearErrors(Impurity):
+    """Nearly the share outside the heaviest class: the eighth root of the sum of eighth powers stands for it."""
+
+    def of_counts(self, count: pl.Expr) -> pl.Expr:
+        return self.cost(pl.lit(1.0), self.term(count / count.sum()).sum())
+
+    def term(self, count: Values) -> Values:
+        for _ in range(3):
+            count = GINI.term(count)
+        return count
+
+    def cost(self, weight: Values, terms: Values) -> Values:
+        return weight - terms.abs().sqrt().sqrt().sqrt()
 
 
 ENTROPY = Entropy()
 GINI = Gini()
+NEAR_ERRORS = NearErrors()
 
 
 @cache

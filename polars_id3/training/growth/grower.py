@@ -9,12 +9,14 @@ import polars as pl
 
 from polars_id3.training.growth.descent import Descent, Roots
 from polars_id3.training.growth.leaf_budget import LeafBudget
-from polars_id3.training.growth.lookahead import Lookahead
+from polars_id3.training.growth.lookahead import Lookahead, Rollout
 from polars_id3.training.growth.objective import Objective
 from polars_id3.training.growth.plans import Plan
 from polars_id3.training.growth.progress import Progress
 from polars_id3.training.routing.levels import Level, Record
 from polars_id3.training.splitting.search import SplitSearch
+
+Chooser = SplitSearch | Lookahead | Rollout
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,14 @@ class Grower:
         """The NODES of every root's unpruned tree. Splits above the depth `horizon` are chosen by lookahead."""
         settings, search = roots.level.forest.settings, SplitSearch.of(roots.level)
         descent = Descent(roots, self.plan, level_by_level=settings.max_leaves is not None)
-        budget, chooser = LeafBudget(settings.max_leaves, descent.records), search
+        budget = LeafBudget(settings.max_leaves, descent.records)
+        chooser: Chooser = search
         if horizon and self.objective is not None:
             chooser = Lookahead(search, self.objective, settings.lookahead or 1, horizon, self._finish)
         self._descend(descent, search, chooser, budget)
         return descent.nodes(budget.unaffordable())
 
-    def _descend(
-        self, descent: Descent, search: SplitSearch, chooser: SplitSearch | Lookahead, budget: LeafBudget
-    ) -> None:
+    def _descend(self, descent: Descent, search: SplitSearch, chooser: Chooser, budget: LeafBudget) -> None:
         def may_split(level: Level) -> pl.Series:
             allowed = search.may_split(level) & budget.affords(level)
             return (
@@ -52,9 +53,9 @@ class Grower:
             splits = chooser.choose(frontier, counts)
             descent.route(frontier, splits, counts.leftovers)
 
-    def _finish(self, candidates: Roots, search: SplitSearch) -> list[Record]:
+    def _finish(self, candidates: Roots, rollout: Rollout) -> list[Record]:
         descent = Descent(candidates)
-        self._descend(descent, search, search, LeafBudget(None, descent.records))
+        self._descend(descent, rollout.search, rollout, LeafBudget(None, descent.records))
         return descent.records
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -15,12 +16,35 @@ from polars_id3.training.growth.objective import Objective
 from polars_id3.training.routing.levels import Frontier, Record
 from polars_id3.training.routing.router import route
 from polars_id3.training.spec.frames import ROWS, SPLITS
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.splitting.search import SplitSearch
 from polars_id3.vectors import filled, number, positions, run_ends, run_index
 
 _WINDOWS = ((0.0, 1 / 3), (1 / 3, 2 / 3), (2 / 3, 1.0))
 """Shares of a node. A feature offers its best cut in each, since its next best cuts would all be alike."""
 _SAME_SPLIT = ["node", "feature", "cut", "null_with"]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Greedy choices down to a depth. The last level has nothing below to prepare for, so it goes by errors."""
+
+    search: SplitSearch
+    counts_errors: bool
+
+    def choose(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
+        forest = self.search.forest
+        is_last = self.counts_errors and frontier.depth + 1 == forest.settings.max_depth
+        criterion = forest.criterion.toward_errors() if is_last and not forest.settings.min_gain else None
+        if criterion is None:
+            return self.search.choose(frontier, counts)
+        nodes = criterion.measured(
+            frontier.nodes.drop(WEIGHT, "impurity"), forest.tilt(frontier.nodes["root"])
+        )
+        search = replace(self.search, forest=replace(forest, criterion=criterion), is_averaged=None)
+        return search.choose(
+            replace(frontier, nodes=nodes.with_columns(pl.col("impurity").clip(1e-9))), counts
+        )
 
 
 @dataclass(frozen=True)
@@ -31,13 +55,18 @@ class Lookahead:
     """How many candidates each node has."""
     horizon: int
     """The depth to which they are finished. Below it, splits are greedy."""
-    finish: Callable[[Roots, SplitSearch], list[Record]]
+    finish: Callable[[Roots, Rollout], list[Record]]
     """Grows greedily from a level."""
 
     def choose(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
         if frontier.depth >= self.horizon:
             return self.search.choose(frontier, counts)
-        found, data = self._candidates(frontier, counts), frontier.forest.data
+        is_last, data = frontier.depth + 1 == self.horizon, frontier.forest.data
+        found = (self._last_candidates if is_last else self._candidates)(frontier, counts)
+        found = found.unique(_SAME_SPLIT, keep="first", maintain_order=True)
+        found = found.with_columns(rank=pl.int_range(pl.len()).over("node")).filter(
+            pl.col("rank") < self.width
+        )
         if found.is_empty():
             return found[:, list(SPLITS.required)]
         cells = number(frontier.nodes[ROWS].sum()) * len(data.searched)
@@ -50,8 +79,18 @@ class Lookahead:
         )
         return best.unique("node", keep="first", maintain_order=True)[:, list(SPLITS.required)]
 
+    @cached_property
+    def _rollout(self) -> Rollout:
+        forest = self.search.forest
+        limited = replace(forest, settings=replace(forest.settings, max_depth=self.horizon))
+        return Rollout(replace(self.search, forest=limited), self.objective.errors > 0)
+
+    def _last_candidates(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
+        found = [self.search.choose(frontier, counts), self._rollout.choose(frontier, frontier.count())]
+        return pl.concat(found).sort("node", maintain_order=True)
+
     def _candidates(self, frontier: Frontier, counts: Counts) -> pl.DataFrame:
-        """In order of `node` and `rank`: the greedy split, the best of a few features, then others by gain."""
+        """For each node in turn: the greedy split, the best of a few features, then others by gain."""
         data, is_c45 = frontier.forest.data, self.search.is_averaged is not None
         search = self.search if is_c45 else replace(self.search, contenders=self.width)
         best = pl.concat(search.best_by_feature(frontier, counts))
@@ -65,15 +104,7 @@ class Lookahead:
             for window in _WINDOWS:
                 inside = replace(search, window=window).best_by_feature(frontier, frontier.count(ordered))
                 found += [each.drop_nulls("cut").with_columns(tier=2) for each in inside]
-        ranked = (
-            pl.concat(found)
-            .sort("node", "tier", *by_gain[1:])
-            .unique(_SAME_SPLIT, keep="first", maintain_order=True)
-        )
-        ranked = self.search.worth_making(frontier, ranked).with_columns(
-            rank=pl.int_range(pl.len()).over("node")
-        )
-        return ranked.filter(pl.col("rank") < self.width)
+        return self.search.worth_making(frontier, pl.concat(found).sort("node", "tier", *by_gain[1:]))
 
     def _losses(self, frontier: Frontier, splits: pl.DataFrame) -> pl.Series:
         """The least loss of the tree that each split leads to."""
@@ -84,9 +115,8 @@ class Lookahead:
         else:
             forks, splits = frontier.forked(splits["node"]), splits.with_columns(node=positions(count))
         level = route(forks, splits[:, list(SPLITS.required)], count)
-        limited = replace(forest, settings=replace(forest.settings, max_depth=self.horizon))
         roots = Roots(level, (), filled(True, len(forest.roots), pl.Boolean))
-        records = self.finish(roots, replace(self.search, forest=limited))
+        records = self.finish(roots, self._rollout)
         loss = pl.concat(
             [
                 filled(float("inf"), count, pl.Float64),

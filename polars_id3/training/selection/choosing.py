@@ -7,7 +7,7 @@ import polars as pl
 from polars_id3.training.selection.trials import STEPS_A_DECADE
 from polars_id3.training.spec.options import Scoring
 
-_NEAR_TIE = 0.25
+_NEAR_TIE, _NEAR_TIE_IN_LOG_LOSS = 0.25, 0.02
 """In standard errors of the least loss."""
 _BEYOND_THE_FOLDS = 3
 """Steps past the strength at which the folds' trees are whole, or gone."""
@@ -26,8 +26,8 @@ def best_trials(
     )
 
     def nearly_least(name: str, standard_error: pl.Expr) -> pl.Expr:
-        loss = pl.col(name)
-        return (loss <= loss.min() + standard_error * _NEAR_TIE + loss.max() * 1e-12).over("root")
+        loss, near = pl.col(name), _NEAR_TIE if name == "error" else _NEAR_TIE_IN_LOG_LOSS
+        return (loss <= loss.min() + standard_error * near + loss.max() * 1e-12).over("root")
 
     least_error, most_error = pl.col("error").min(), pl.col("most_error").max()
     rate = (least_error / most_error).fill_nan(0.0).clip(0.0, 1.0)

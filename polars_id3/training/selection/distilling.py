@@ -28,11 +28,11 @@ from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.vectors import chain, divide, filled, named, only_where, positions, recast, spread
 
-FEWEST_CASES, MOST_CASES, MOST_CLASSES = 40, 13_000, 100
+FEWEST_CASES, MOST_CASES, MOST_CLASSES = 10, 13_000, 100
 MADE_UP_SHARE = 0.8
 """Of the student's weight."""
 LEAF_PENALTY = 0.3
-BITS_WEIGHT = 0.1
+BITS_WEIGHT = 0.05
 """What a bit of log loss counts for beside an error, so that a split that only changes a rate can stay."""
 SMOOTHING = 1.0
 _LEAST_PROBABILITY = 0.05

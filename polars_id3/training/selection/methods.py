@@ -25,7 +25,7 @@ from polars_id3.training.spec.settings import PRESETS, Settings, settings_for
 from polars_id3.vectors import filled, named
 
 CONFIDENCES = (0.5, 0.25, 0.1, 0.02, 0.002)
-SMOOTHINGS = (2.0, 6.0, 20.0, 60.0)
+SMOOTHINGS = (2.0, 5.0, 12.0, 30.0, 80.0)
 AUTO_LOOKAHEAD = 8
 _DEEPEST_AUTO_LOOKAHEAD = 6
 _CASES_TO_HOLD_OUT = 12_000

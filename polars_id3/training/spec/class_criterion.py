@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import sub
 from typing import Literal
 
 import polars as pl
 
+from polars_id3.measures.impurity import NEAR_ERRORS
 from polars_id3.measures.information import COUNT
 from polars_id3.model.costs import Costs, least_cost, scaled
 from polars_id3.model.table import balancing_factors
@@ -78,6 +79,9 @@ class ClassCriterion(Criterion):
     def errors(self, nodes: pl.DataFrame, class_factors: pl.Series | None) -> pl.Series:
         counts = nodes["class_counts"]
         return least_cost(self.costs, counts if class_factors is None else counts * class_factors)
+
+    def toward_errors(self) -> Criterion:
+        return replace(self, impurity=NEAR_ERRORS)
 
     def for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
         if number(nodes["impurity"].min()) < 100 * _DROWNED:

@@ -64,6 +64,10 @@ class Criterion(ABC):
     def errors(self, nodes: pl.DataFrame, class_factors: pl.Series | None) -> pl.Series:
         """What each node gets wrong as a leaf: the cost of its wrong classes, or its squared error."""
 
+    def toward_errors(self) -> Criterion | None:
+        """A criterion whose best split makes nearly the fewest errors, if this one's does not."""
+        return None
+
     # From count tables to scores.
 
     @abstractmethod
