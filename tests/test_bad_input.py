@@ -78,7 +78,7 @@ def test_a_target_that_is_an_identifier(monkeypatch):
         frame.id3.fit("y")
     with pytest.raises(id3.ID3Error, match="5,000 classes in 5,000 rows.*identifier"):
         frame.head(5000).id3.fit("y")
-    monkeypatch.setattr("polars_id3.training.routing.router.MAX_CLASS_COUNTS", 10_000)
+    monkeypatch.setattr("polars_id3.training.encoding.dataset.MAX_CLASS_COUNTS", 10_000)
     with pytest.raises(id3.ID3Error, match="too large.*max_depth"):
         frame.head(500).id3.fit("y", task="classification")
 

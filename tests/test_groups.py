@@ -22,7 +22,7 @@ FEATURES = ["n0", "n1", "x0", "x1"]
 
 
 def grouped(classes=3):
-    """Ordinary groups, and one each of two classes, of one class, of nulls alone, of one row and of a null key."""
+    """Groups of two classes, of one class, of nulls alone, of one row, of a null key, and a plain one."""
 
     def table(seed, rows, key, classes=classes):
         frame = random_table(seed, rows, classes=classes, nulls=0.1, values=4 + seed, weights="float")

@@ -96,7 +96,7 @@ class Gini(Impurity):
 
 
 class NearErrors(Impurity):
-    """Nearly the share outside the heaviest class: the eighth root of the sum of eighth powers stands for it."""
+    """Nearly the share outside the heaviest class, for which the 8-norm of the shares stands in."""
 
     def of_counts(self, count: pl.Expr) -> pl.Expr:
         return self.cost(pl.lit(1.0), self.term(count / count.sum()).sum())

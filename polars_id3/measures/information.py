@@ -46,7 +46,7 @@ def splits(branches: pl.LazyFrame, split: Sequence[str], *more: pl.Expr) -> pl.L
 
 
 def gains(counts: pl.LazyFrame, split: Sequence[str], *more: pl.Expr) -> pl.LazyFrame:
-    """Each split's `entropy`, `conditional_entropy`, `gain` and `gain_ratio`. `more` aggregates its branches."""
+    """Each split's `entropy`, `conditional_entropy`, `gain` and `gain_ratio`, and any `more` figures."""
     classes = counts.group_by(*split, "label").agg(COUNT.sum())
     before = classes.group_by(*split).agg(entropy=entropy(COUNT))
     after = splits(branches(counts, split, entropy(COUNT)), split, *more)

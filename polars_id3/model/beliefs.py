@@ -14,7 +14,7 @@ import polars as pl
 from polars_id3.model.costs import decide
 from polars_id3.model.shape import along_paths, levels
 from polars_id3.model.table import ABOVE, AT_MOST, NodeTable
-from polars_id3.vectors import filled, indicator, named, positions, tile
+from polars_id3.vectors import chain, filled, only_where, indicator, named, positions, tile
 
 
 def believed(table: NodeTable) -> NodeTable:
@@ -34,10 +34,7 @@ def estimates(table: NodeTable) -> pl.Series:
         raw = raw[along_paths(nodes, nodes["node_id"].set(weight == 0, None), pl.coalesce)]
     if not (nodes["smoothing"] > 0).any():
         return raw
-    shrunk = smoothed(nodes, raw)
-    if table.header.is_regression:
-        return shrunk
-    return shrunk.reshape((-1,)).clip(0.0, 1.0).reshape((len(nodes), -1))
+    return _smoothed(nodes, raw, -math.inf if table.header.is_regression else 0.0)
 
 
 def with_estimates(table: NodeTable, estimate: pl.Series) -> NodeTable:
@@ -53,19 +50,20 @@ def with_estimates(table: NodeTable, estimate: pl.Series) -> NodeTable:
     )
 
 
-def smoothed(nodes: pl.DataFrame, raw: pl.Series) -> pl.Series:
+def _smoothed(nodes: pl.DataFrame, raw: pl.Series, least: float) -> pl.Series:
     """Hierarchical shrinkage: each step down is divided by 1 + smoothing / the parent's weight."""
-    parent = nodes["parent_id"].fill_null(nodes["node_id"])
+    parent = nodes["parent_id"].fill_null(0)
     trust = (1 / (1 + nodes["smoothing"] / nodes["n_samples"][parent])).fill_nan(1.0)
-    step, is_exact = (raw - raw[parent]) * trust, nodes["smoothing"] == 0
-    results, above = [], 0
-    for first, count in levels(nodes):
-        if is_exact.slice(first, count).all() or not results:
-            results.append(raw.slice(first, count))
-        else:
-            results.append(results[-1][parent.slice(first, count) - above] + step.slice(first, count))
+    results, above = [raw.head(1)], 0
+    for first, count in levels(nodes)[1:]:
+        own, elder = raw.slice(first, count), parent.slice(first, count)
+        if (nodes["smoothing"].slice(first, count) > 0).any():
+            own = results[-1][elder - above] + (own - raw[elder]) * trust.slice(first, count)
+            flat = own.reshape((-1,))
+            own = only_where(flat > least, flat, least).reshape((count, -1))  # rounding can't pass it
+        results.append(own)
         above = first
-    return pl.concat([each.alias("") for each in results], rechunk=True)
+    return chain(results)
 
 
 def _monotone(table: NodeTable, estimate: pl.Series) -> pl.Series:

@@ -114,7 +114,7 @@ def in_breadth_first_order(nodes: pl.DataFrame, among_siblings: pl.Series | None
 
 
 def joined(trees: Sequence[pl.DataFrame], chosen: Sequence[pl.Series], depth: int) -> pl.DataFrame:
-    """One tree from several that are alike down to a depth. `chosen` marks the nodes there that each supplies."""
+    """One tree from several that are alike down to a depth, where each supplies its `chosen` nodes."""
     if whole := [tree for tree, marks in zip(trees, chosen, strict=True) if marks.all()]:
         return whole[0]
     top = int((trees[0]["depth"] <= depth).sum())

@@ -45,7 +45,7 @@ def cross_validation_table(
     elif folds in options.by:
         raise ID3Error(f"{folds!r} can't be both folds and by: no group would be seen in training")
     roles = assign_roles(
-        partitions, target, options, groups=[folds] * isinstance(folds, str) + list(options.by)
+        partitions, target, options, groups=[folds, *options.by] if isinstance(folds, str) else options.by
     )
     check_validation(target, options)
     schema = {
@@ -95,14 +95,17 @@ def _scores(folds: Folds, options: Options, progress: Progress) -> Iterator[pl.D
     for copies, data in folds.batches():
         table = fit_dataset(data, options, progress)[0]
         if options.validation is not None:
-            each_fold = pl.Series(data.header.by[0], copies.chosen, dtype=pl.UInt32).to_frame().lazy()
-            wanted = {table.header.target, options.weight, *table.header.feature_named} - set(
-                each_fold.collect_schema()
+            table = pruned_on(
+                table, _for_each_fold(options.validation, table, copies.chosen), validation_weight(options)
             )
-            rows = options.validation.lazy().select(pl.selectors.by_name(wanted - {None}, require_all=False))
-            table = pruned_on(table, rows.join(each_fold, how="cross"), validation_weight(options))
         tallied = folds.hands.reduce(partial(_tally, copies, table), tallies.merge)
         yield metrics_table(table, tallied).join(_sizes(table), on="group", maintain_order="left")
+
+
+def _for_each_fold(validation: Frame, table: NodeTable, folds: range) -> pl.LazyFrame:
+    name = table.header.by[0]
+    rows = validation.lazy().drop(name, strict=False)
+    return rows.join(pl.Series(name, folds, dtype=pl.UInt32).to_frame().lazy(), how="cross")
 
 
 def _tally(copies: Copies, table: NodeTable, hand: Hand) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Counting by one packed key for each part and feature: sorted if the table is sparse, else in a histogram."""
+"""Counting by a packed key for each part and feature: by sorting the keys, or in a histogram."""
 
 from __future__ import annotations
 

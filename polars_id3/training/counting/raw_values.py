@@ -1,4 +1,4 @@
-"""Counting the raw values in some buckets. A `cell` is one segment's bucket, and a `cut` a value's order key."""
+"""Counting the raw values in some buckets. A `cell` is a segment's bucket, and a `cut` an order key."""
 
 from __future__ import annotations
 

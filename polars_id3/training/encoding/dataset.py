@@ -31,6 +31,7 @@ from polars_id3.training.storage.holders import Holder, hold
 from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import positions
 
+MAX_CLASS_COUNTS = 250_000_000
 _BYTES_A_COPIED_CELL = 8
 _MOST_GRIDDED_WEIGHT = 1 << 36
 
@@ -50,6 +51,8 @@ class Dataset:
     """Of the source, even in a dataset that is made of copies of its rows."""
     budget: Budget
     skipped: dict[str, str]
+    most_class_counts: int
+    """The most nodes times classes that a tree may have."""
 
     @property
     def weight_grid(self) -> float | None:
@@ -68,7 +71,7 @@ class Dataset:
         return min(self.budget.switches.cells_at_once, self.budget.shard_bytes // _BYTES_A_COPIED_CELL)
 
     def numbered(self, copies: int, dropped: int) -> Dataset:
-        """The description of copies of the rows, which have their number in place of the first few features."""
+        """What copies of the rows look like, with their number in place of the first few features."""
         name, header = "copy", self.header
         while name in header.feature_named or name == header.target:
             name += "_"
@@ -132,4 +135,5 @@ def _encode(
         census,
         budget,
         roles.skipped | {roles.columns[name]: reason for name, reason in left_out.items()},
+        MAX_CLASS_COUNTS,
     )

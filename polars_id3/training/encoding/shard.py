@@ -86,7 +86,7 @@ class Shard:
         """A shard whose first feature has the codes `group`. Its others are these, each from its own rows."""
         if group.is_empty():
             return None
-        dtype = max(group.dtype, self.codes.dtypes[0], key=[pl.UInt8, pl.UInt16, pl.UInt32].index)
+        dtype = (group.clear() + self.codes.to_series().clear()).dtype  # the wider of the two
         codes = [group, *(self.feature_codes(feature)[row] for feature, row in rows.items())]
         raw = [
             self.raw[str(old)][rows[old]].alias(str(new))

@@ -17,7 +17,7 @@ from polars_id3.vectors import positions, previous, spread
 
 
 def node_table(forest: Forest, nodes: pl.DataFrame, smoothing: pl.Series | None = None) -> NodeTable:
-    """The counted tree, without its beliefs and with `is_fixed`. `smoothing` is each root's strength, in cases."""
+    """The counted tree, with `is_fixed` and no beliefs yet. `smoothing` is by root, in cases."""
     codings, settings = forest.data.codings, forest.settings
     header = replace(forest.data.header, criterion=settings.criterion, missing=settings.missing)
     tested = nodes["feature"][nodes["parent_id"]]
@@ -36,7 +36,7 @@ def node_table(forest: Forest, nodes: pl.DataFrame, smoothing: pl.Series | None 
         .otherwise(pl.lit(ABOVE))
     )
     has_parent, is_in_group = pl.col("parent_id").is_not_null(), pl.col("depth") > len(header.by)
-    columns = {
+    columns: dict[str, pl.Expr | pl.Series] = {
         "feature": pl.Series([coding.feature.name for coding in codings])[nodes["feature"]],
         "operator": pl.when(has_parent).then(operator),
         "values": _branch_values(codings, tested.set(~is_nominal.fill_null(False), None), nodes["branches"]),
@@ -67,13 +67,17 @@ def in_declared_order(table: NodeTable, enums: dict[str, list[str]]) -> NodeTabl
     if not declared:
         return table
     values, tested = pl.col("values"), pl.col("feature").gather("parent_id")
-    ordered, key = pl.when(False).then(values), pl.when(False).then(0)
+    ordered, key = values, pl.col("node_id")
     for name, words in declared.items():
         own = pl.when(tested == name).then(values).cast(pl.List(pl.Enum(words)), strict=False).list.sort()
         is_declared = own.list.drop_nulls().list.len() == values.list.len()  # a start tree may know others
-        ordered = ordered.when(is_declared).then(own.cast(pl.List(pl.String)))
-        key = key.when(is_declared).then(own.list.first().to_physical().cast(pl.Int64) - len(words))
-    nodes = table.nodes.with_columns(values=ordered.otherwise(values), key=key.otherwise("node_id"))
+        ordered = pl.when(is_declared).then(own.cast(pl.List(pl.String))).otherwise(ordered)
+        key = (
+            pl.when(is_declared)
+            .then(own.list.first().to_physical().cast(pl.Int64) - len(words))
+            .otherwise(key)
+        )
+    nodes = table.nodes.with_columns(values=ordered, key=key)
     return table.with_nodes(in_breadth_first_order(nodes, nodes["key"]))
 
 

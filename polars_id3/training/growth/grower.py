@@ -28,7 +28,7 @@ class Grower:
     """A node that no split could improve by this measure stays a leaf."""
 
     def grow(self, roots: Roots, horizon: int = 0) -> pl.DataFrame:
-        """The NODES of every root's unpruned tree. Splits above the depth `horizon` are chosen by lookahead."""
+        """The NODES of every root's unpruned tree. Lookahead chooses the splits above `horizon`."""
         settings, search = roots.level.forest.settings, SplitSearch.of(roots.level)
         descent = Descent(roots, self.plan, level_by_level=settings.max_leaves is not None)
         budget = LeafBudget(settings.max_leaves, descent.records)

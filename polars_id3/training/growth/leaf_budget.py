@@ -53,7 +53,7 @@ class LeafBudget:
 
     def _settle(self) -> None:
         """Rank the new splits among their trees' others, and forget those that don't fit."""
-        changed = set()
+        changed: set[int] = set()
         for record in self._records[self._read :]:
             splits, counts = record.splits, run_lengths(run_ends(record.nodes["parent_id"]))
             worth = (

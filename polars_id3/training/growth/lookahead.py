@@ -1,4 +1,4 @@
-"""Choosing splits by the trees that they lead to: each node's candidates are roots, finished greedily together."""
+"""Choosing splits by the trees that they lead to. The candidates are roots, which grow together."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SAME_SPLIT = ["node", "feature", "cut", "null_with"]
 
 @dataclass(frozen=True)
 class Rollout:
-    """Greedy choices down to a depth. The last level has nothing below to prepare for, so it goes by errors."""
+    """Greedy choices down to a depth. The last level prepares for no other, so it goes by errors."""
 
     search: SplitSearch
     counts_errors: bool
@@ -94,17 +94,17 @@ class Lookahead:
         data, is_c45 = frontier.forest.data, self.search.is_averaged is not None
         search = self.search if is_c45 else replace(self.search, contenders=self.width)
         best = pl.concat(search.best_by_feature(frontier, counts))
-        by_gain = ["node", -pl.col("gain").round(9), "feature", "cut"]
+        by_gain = [-pl.col("gain").round(9), pl.col("feature"), pl.col("cut")]
         is_leading = pl.int_range(pl.len()).over("node") < max(1, self.width // 2)
         found = [
             self.search.best_of(frontier, best).with_columns(tier=0),
-            best.sort(by_gain).with_columns(tier=pl.when(is_leading).then(1).otherwise(2)),
+            best.sort("node", *by_gain).with_columns(tier=pl.when(is_leading).then(1).otherwise(2)),
         ]
         if ordered := [feature for feature in data.searched if not data.codings[feature].feature.nominal]:
             for window in _WINDOWS:
                 inside = replace(search, window=window).best_by_feature(frontier, frontier.count(ordered))
                 found += [each.drop_nulls("cut").with_columns(tier=2) for each in inside]
-        return self.search.worth_making(frontier, pl.concat(found).sort("node", "tier", *by_gain[1:]))
+        return self.search.worth_making(frontier, pl.concat(found).sort("node", "tier", *by_gain))
 
     def _losses(self, frontier: Frontier, splits: pl.DataFrame) -> pl.Series:
         """The least loss of the tree that each split leads to."""

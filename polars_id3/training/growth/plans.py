@@ -1,4 +1,4 @@
-"""Splits that are chosen before the rows arrive: those of a start tree, or of a tree that is counted again."""
+"""Splits that are chosen before the rows arrive: a start tree's, or those of a tree to count again."""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ def build(
     ccp_alpha: pl.Series | None = None,
     objective: Objective | None = None,
 ) -> pl.DataFrame:
-    """The NODES of the roots' trees. `ccp_alpha` has a strength for each root, and an `objective` prunes too."""
+    """The NODES of the roots' trees. `ccp_alpha` is by root. An `objective` prunes too."""
     forest = roots.level.forest
     grower = Grower(
         progress, None if options.start is None else plan_of_start(options.start, forest.data), objective

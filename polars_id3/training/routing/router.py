@@ -10,7 +10,7 @@ import polars as pl
 from polars_id3.errors import ID3Error
 from polars_id3.model.shape import sum_by
 from polars_id3.training.encoding.coding import Search
-from polars_id3.training.encoding.dataset import Dataset
+from polars_id3.training.encoding.dataset import MAX_CLASS_COUNTS, Dataset
 from polars_id3.training.routing import branching, steps
 from polars_id3.training.routing.levels import Forest, Frontier, Level, Record
 from polars_id3.training.routing.totals import keys_of, merged, totals_of
@@ -33,8 +33,6 @@ from polars_id3.vectors import (
     run_index,
     spread,
 )
-
-MAX_CLASS_COUNTS = 250_000_000
 
 
 def top_level(data: Dataset, settings: Settings) -> Level:
@@ -76,7 +74,7 @@ def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
         child, branch, split, taken = (each.filter(has_child) for each in (child, branch, split, taken))
     split_of_child = spread(child, split, int(number(child.max())) + 1, 0)
     count, parent, root = len(split_of_child), splits["node"][split_of_child], parents["root"][splits["node"]]
-    _check_size(first_id + count, criterion.labels)
+    _check_size(first_id + count, criterion.labels, forest.data.most_class_counts)
 
     known_gain = filled(None, len(splits), pl.Float64)
     if nulls is not None and len(known) < len(totals):
@@ -167,9 +165,10 @@ def _known_gain(forest: Forest, known: pl.DataFrame, split_of_child: pl.Series, 
     return cost("split", root) - sum_by(split_of_child, cost("child", root[split_of_child]), len(root))
 
 
-def _check_size(nodes: int, labels: int) -> None:
-    if nodes * labels > MAX_CLASS_COUNTS:
+def _check_size(nodes: int, labels: int, most: int) -> None:
+    if nodes * labels > most:
         raise ID3Error(
             f"a tree of {nodes:,} nodes and {labels:,} classes is too large to store; "
             "limit it with max_depth or min_samples_leaf, or group the rare classes"
+            + (", or raise memory_limit to try such trees on folds" if most < MAX_CLASS_COUNTS else "")
         )

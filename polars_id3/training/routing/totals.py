@@ -1,5 +1,6 @@
-"""The totals of the parts on each branch: a row for each `key`, which is the branch times the labels, plus the label.
+"""The totals of the parts on each branch.
 
+Their `key` is the branch times the labels, plus the label.
 They have `rows`, `weight`, perhaps `size`, and the criterion's own sums.
 """
 

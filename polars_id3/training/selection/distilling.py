@@ -1,4 +1,4 @@
-"""Distillation: one tree that is grown on a teacher's beliefs as well as on the rows, and counted on the rows alone."""
+"""Distillation: a tree that is grown on a teacher's beliefs too, and counted on the real rows alone."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _student_rows(cases: Cases, lesson: Lesson) -> Dataset:
 def _student(
     real: Forest, data: Dataset, options: Options, progress: Progress
 ) -> tuple[Forest, pl.DataFrame, set[str]]:
-    """Under a limit on depth, a branch for each value may say more than two can, so both are tried."""
+    """Under a limit on depth, a branch for each value may say more than two can: both are tried."""
     settings = replace(real.settings, prune=None, min_samples_leaf=real.settings.min_samples_leaf or 1)
     forms = [settings.nominal_split]
     has_choice = any(
@@ -116,7 +116,7 @@ def _student(
 
 
 def _counted(roots: Roots, student: Forest, nodes: pl.DataFrame, lesson: Lesson, forms: set[str]) -> Fitted:
-    """The student's tests with the real rows' counts. It keeps its own beliefs, unless `smoothing` was given."""
+    """The student's tests with the real rows' counts. It keeps its beliefs, unless `smoothing` is given."""
     forest, count = roots.level.forest, len(lesson.smoothing)
     wanted, given = positions(len(roots.wanted)).filter(roots.wanted), forest.settings.smoothing
     plan = keeping_branches(nodes.with_columns(feature=pl.col("feature") + roots.depth - 1))

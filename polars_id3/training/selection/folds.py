@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 1 << 21
 
 @dataclass(frozen=True)
 class Copies:
-    """How rows are copied for some folds. A copy's number is its root times the number of folds, plus its fold."""
+    """How rows are copied for some folds. A copy's number is its root times `folds`, plus its fold."""
 
     codings: list[Coding]
     """Of the copies: their number, then the features that they keep."""
@@ -43,7 +43,7 @@ class Copies:
         return hand.shard.copies(group, dict.fromkeys(self.features, row), frame_of(examples))
 
     def inside(self, predictor: Predictor, hand: Hand) -> Iterator[Examples]:
-        """The rows that each fold holds out, for a tree that was grown on the copies. Their group is their copy."""
+        """The rows that each fold holds out, for the copies' tree. Their group is their copy."""
         shard, names = hand.shard, [coding.feature.name for coding in self.codings]
         tested = [names.index(name) for name in predictor.names]
         rows, weights, copies = (chain(each) for each in zip(*self._rows(hand, inside=True), strict=True))
@@ -79,7 +79,10 @@ class Folds:
         """The first few folds or all, as many at a time as gain from it, with the dataset of their copies."""
         data, used = self.data.numbered(self.roots * self.count, self.dropped), used or self.count
         features = list(range(self.dropped, len(self.data.codings)))
-        batches = math.ceil(used / max(1, data.cells_at_once // (data.rows * len(data.codings))))
+        batches = math.ceil(
+            used
+            / max(1, data.cells_at_once // (data.rows * max(len(data.codings), len(data.header.classes))))
+        )
         at_once, classes = (
             math.ceil(used / batches),
             None if data.header.is_regression else data.header.classes,
@@ -87,7 +90,7 @@ class Folds:
         for first in range(0, used, at_once):
             chosen = range(first, min(first + at_once, used))
             copies = Copies(data.codings, features, classes, self.count, chosen, data.census.is_weighted)
-            if rows := self.hands.reduce(partial(_rows_outside, copies), sum):
+            if rows := self.hands.reduce(partial(_rows_outside, copies), lambda found: sum(found)):
                 yield copies, replace(data, shards=self.hands.map(copies.outside), rows=rows)
 
 

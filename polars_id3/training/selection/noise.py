@@ -22,7 +22,7 @@ STANDARD_ERRORS = 3.0
 def noise_features(data: Dataset) -> dict[int, pl.Series]:
     """For each such feature, the roots in whose rows it is noise.
 
-    A branch for each of m random values explains a share of the Gini impurity, or of the variance, of n cases.
+    A branch for each of m random values explains a share of n cases' Gini impurity or variance.
     That share times n - 1 has a mean of m - 1, and a variance of about twice that or less.
     """
     suspects = [

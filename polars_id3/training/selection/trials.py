@@ -28,6 +28,7 @@ from polars_id3.vectors import filled, keep, named
 
 STEPS_A_DECADE = 8
 _NEVER_KEPT, _ALWAYS_KEPT = -(1 << 20), 1 << 20
+_BYTES_A_CLASS_COUNT, _FEWEST_CLASS_COUNTS = 40, 12_000_000
 _FIGURES = ["error", "log_loss", "leaves", "weight", "most_error"]
 _WAY = ["root", "grower", "smoothing"]
 
@@ -47,14 +48,17 @@ def try_all(folds: Folds, menu: Menu, options: Options, progress: Progress) -> p
     """A row for each `root`, `grower`, `smoothing` and pruning, with its `error`, `log_loss` and `leaves`.
 
     The pruning is a `confidence`, or else the cost-complexity strengths from a `step` to the `last_step`.
-    Figures are totals over the folds, as are the held-out `weight`, and `most_error` if all of that were wrong.
+    Figures are totals over the folds, like the held-out `weight` and the `most_error` that it could make.
     """
     found = [pl.DataFrame()]
     for copies, data in folds.batches(menu.folds):
+        # These trees are not the result, so unlike it they must keep within the budget.
+        room = max(data.budget.limit // _BYTES_A_CLASS_COUNT, _FEWEST_CLASS_COUNTS)
+        data = replace(data, most_class_counts=min(data.most_class_counts, room))
         for index, settings in enumerate(menu.growers):
             roots = Roots.of(data, replace(settings, prune=None, ccp_alpha=None))
-            changes = _changes(folds, copies, roots, build(roots, options, progress), menu)
-            found += [pl.concat(changes).with_columns(grower=index).collect(engine="in-memory")]
+            parts = _changes(folds, copies, roots, build(roots, options, progress), menu)
+            found += [pl.concat(parts).with_columns(grower=index).collect(engine="in-memory")]
     if len(found) == 1:
         return found[0]
     changes = pl.concat(found[1:]).group_by(*_WAY, "confidence", "step").sum()

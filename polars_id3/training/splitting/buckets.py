@@ -39,6 +39,7 @@ from polars_id3.vectors import (
 )
 
 _FEWEST_ROWS_A_JOB = 1 << 14
+_SCORINGS_A_FETCH = 8
 
 
 @dataclass(frozen=True)
@@ -130,16 +131,19 @@ def open_buckets(
     # One pass sets the open buckets' values aside on their shards. Each batch then fetches its part.
     requests = [(each.segments.block, cells["cell"]) for each, cells in zip(blocks, opened, strict=True)]
     values = frontier.shards.map(partial(raw_values.set_aside, requests))
-    for first, count in runs_within(wanted[ROWS], frontier.forest.data.budget.entries // 2):
-        yield from _score_batch(values, blocks, wanted.slice(first, count))
+    # Each fetch visits every shard, so it brings several times what can be scored at once.
+    at_once = frontier.forest.data.budget.entries // 2
+    for first, count in runs_within(wanted[ROWS], _SCORINGS_A_FETCH * at_once):
+        yield from _score_batch(values, blocks, wanted.slice(first, count), at_once)
 
 
 def _score_batch(
-    values: Holder[raw_values.Values], blocks: Sequence[Buckets], batch: pl.DataFrame
+    values: Holder[raw_values.Values], blocks: Sequence[Buckets], batch: pl.DataFrame, at_once: int
 ) -> list[tuple[Block, list[pl.DataFrame]]]:
     spans = {part["block"][0]: (part["cell"][0], part["beyond"][-1]) for part in batch.partition_by("block")}
     asked = [(blocks[index].segments.block, *span) for index, span in spans.items()]
-    tables = dict(zip(spans, values.reduce(partial(raw_values.fetch, asked), raw_values.merge), strict=True))
+    fetched = values.reduce(partial(raw_values.fetch, asked), raw_values.merge)
+    tables = {index: fetched.pop(0).rechunk() for index in spans}
 
     def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
         index, cells = (
@@ -150,7 +154,8 @@ def _score_batch(
         return blocks[index].segments.block, blocks[index].candidates(cells, part["cell"][-1], found)
 
     # The strongest features have most of the open buckets, so share out cells and not blocks.
-    piece = max(_FEWEST_ROWS_A_JOB, int(batch[ROWS].sum()) // (2 * pl.thread_pool_size()) + 1)
+    rows = min(int(batch[ROWS].sum()), at_once)
+    piece = max(min(_FEWEST_ROWS_A_JOB, at_once), rows // (2 * pl.thread_pool_size()) + 1)
     return parallel_map(
         score, batch.with_columns(piece=pl.col(ROWS).cum_sum() // piece).partition_by("block", "piece")
     )

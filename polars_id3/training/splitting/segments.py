@@ -60,7 +60,7 @@ class Rules:
 class Segments:
     block: Block
     nodes: pl.DataFrame
-    """The block's part of the frontier, as the criterion prepared it, with any `min_leaf` and `min_weight`."""
+    """The block's part of the frontier, as the criterion prepared it, with its roots' limits."""
     rules: Rules
     is_scaled: bool
     """Whether entries count in fine steps, and not in rows."""
@@ -110,7 +110,7 @@ class Segments:
         return segment if self.rules.per_feature else segment % self.block.nodes
 
     def entries(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The table with whole amounts. Its `weight` is under any tilt; a `size` is there if limits need one."""
+        """The table with whole amounts: `weight` under any tilt, and `size` if the limits need one."""
         nodes = self.nodes
         if not self.is_scaled:
             fits = number(nodes[ROWS].max()) < 1 << 32
@@ -137,7 +137,7 @@ class Segments:
         sizes = [entries[SIZE]] if SIZE in entries else []
         terms, weight, *sizes = short_run_sums([impurity.term(amount), entries[WEIGHT], *sizes], ends)
         segment = entries["segment"].filter(ends)
-        return self._as_groups(segment, weight, sizes, impurity.cost(*self.as_floats(weight), terms))
+        return self._as_groups(segment, weight, sizes, impurity.cost(self.as_floats(weight)[0], terms))
 
     def wholes(self, entries: pl.DataFrame) -> pl.DataFrame:
         """The same for each segment's entries taken together."""

@@ -14,7 +14,7 @@ from polars_id3.vectors import filled, following, named, recast, replaced
 class ThresholdSearch:
     """Entries whose codes are in the values' order, with nulls as code 0.
 
-    Those of opened buckets also have their value's `cut`, their `bucket`, and whether a cut after them `is_wanted`.
+    Those of opened buckets also have a `cut`, a `bucket`, and whether a cut after them `is_wanted`.
     """
 
     def __init__(self, segments: Segments, entries: pl.DataFrame) -> None:
