@@ -14,7 +14,7 @@ import polars as pl
 from polars_id3.model.costs import decide
 from polars_id3.model.shape import along_paths, levels
 from polars_id3.model.table import ABOVE, AT_MOST, NodeTable
-from polars_id3.vectors import chain, filled, only_where, indicator, named, positions, tile
+from polars_id3.vectors import chain, filled, indicator, named, only_where, positions, tile
 
 
 def believed(table: NodeTable) -> NodeTable:
