@@ -39,7 +39,8 @@ def batches(
     """
     wanted = cs.by_name(names)
     if isinstance(frame, pl.DataFrame):
-        yield from frame.select(wanted).iter_slices(rows)
+        # Selecting first would copy the whole frame if its columns are cut into different chunks.
+        yield from (batch.select(wanted) for batch in frame.iter_slices(rows))
         return
     try:
         for batch in frame.select(wanted).collect_batches():

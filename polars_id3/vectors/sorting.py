@@ -26,7 +26,7 @@ def ordered_by(keys: pl.Series, space: int, values: pl.Series) -> tuple[pl.Serie
     if len(keys) < _WORTH_A_RADIX_PASS * bits or bits > 16:
         order = sorting_order(keys)
         return keys[order], values[order]
-    # Filters are so fast that a pass for each bit beats a sort.
+    # Filters are so fast that a pass for each bit beats a sort. Benchmark: peers, "2M text".
     keys = recast(keys, index_dtype(space))
     for bit in range(bits):
         is_low = (keys & (1 << bit)) == 0

@@ -1,4 +1,7 @@
-"""Finding texts in a short list of words, about three times faster than a cast does."""
+"""Finding texts in a short list of words, about three times faster than a cast does.
+
+Benchmark: operations, "text alone".
+"""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import ROWS
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import keep, replaced
+from polars_id3.vectors import frame_of, keep, replaced
 
 Table = Callable[[], pl.DataFrame]
 """Gives a block's ENTRIES. It may count them only then, so that they are scored while in the cache."""
@@ -31,8 +31,8 @@ class Leftovers:
     """What counting a frontier leaves that can spare its children work. Without it they count afresh."""
 
     nodes: pl.DataFrame = field(default_factory=pl.DataFrame)
-    tables: dict[int, pl.Series] = field(default_factory=dict)
-    """By feature: an Array with a row of dense counts for each node."""
+    tables: dict[int, pl.DataFrame] = field(default_factory=dict)
+    """By feature: its dense table, with a row of Arrays for each node."""
     orders: Orders = field(default_factory=dict)
 
 
@@ -44,13 +44,15 @@ class Counts:
         nodes: pl.DataFrame,
         labels: int,
         above: Leftovers,
-        *,
-        has_amounts: bool,
+        amounts: tuple[str, ...],
     ) -> None:
-        self.shards, self.leftovers = shards, Leftovers(nodes[:, ["node_id", ROWS]])
+        self.shards, self.leftovers = (
+            shards,
+            Leftovers(frame_of([each for each in nodes if each.name != "class_counts"])),
+        )
         is_plain = shards.only is not None and not shards.only.has_repeats
-        self._work = Workload(data, nodes, labels, has_amounts, is_plain, set(above.orders))
-        self._subtraction = Subtraction(nodes, above.nodes, above.tables)
+        self._work = Workload(data, nodes, labels, amounts, is_plain, set(above.orders))
+        self._subtraction = Subtraction(nodes, above.nodes, above.tables, [ROWS, *amounts])
         self._orders_above, self._room = above.orders, data.budget.entries
         self._presorted: PresortedLevel | None = None
         self._lock = threading.Lock()
@@ -91,7 +93,7 @@ class Counts:
         for block in worth_keeping:
             if len(tables[block]) <= self._room:
                 self._room -= len(tables[block])
-                by_segment = tables[block][ROWS].reshape((block.segments, -1))
+                by_segment = frame_of([each.reshape((block.segments, -1)) for each in tables[block]])
                 for index, feature in enumerate(block.features):
                     self.leftovers.tables[feature] = by_segment.slice(index * block.nodes, block.nodes)
         return [tables[block] for block in blocks]

@@ -10,7 +10,7 @@ import polars as pl
 from polars_id3.training.counting.blocks import Block, Method
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.spec.frames import ROWS
+from polars_id3.training.spec.frames import MASS, ROWS
 from polars_id3.vectors import number, runs_within
 
 _ENTRIES_WORTH_A_THREAD = 1 << 18
@@ -27,8 +27,8 @@ class Workload:
     data: Dataset
     nodes: pl.DataFrame
     labels: int
-    has_amounts: bool
-    """Whether anything but the rows has to be added up."""
+    amounts: tuple[str, ...]
+    """What has to be added up beside the rows."""
     is_one_shard_of_rows: bool
     presorted_above: Collection[int]
 
@@ -72,7 +72,7 @@ class Workload:
         rows, switches = number(self.nodes[ROWS].sum()), self.data.budget.switches
         return (
             block.is_dense
-            and not self.has_amounts
+            and not (MASS in self.amounts and block.search is Search.BUCKETED)  # swings don't subtract
             and block.nodes == len(self.nodes)
             and rows >= max(switches.rows_to_subtract, block.keys_a_feature * switches.rows_a_subtracted_key)
         )
@@ -84,7 +84,7 @@ class Workload:
         widest_dense = (
             min(rows, budget.entries) // keys_a_code if rows > switches.rows_for_dense_tables else 0
         )
-        widest_listed = 0 if self.has_amounts else min(_MOST_LISTED_VALUES, _MOST_LISTED_KEYS // keys_a_code)
+        widest_listed = 0 if self.amounts else min(_MOST_LISTED_VALUES, _MOST_LISTED_KEYS // keys_a_code)
         groups: dict[Search, list[int]] = {}
         for feature in sorted(self.data.searched, key=lambda feature: -codings[feature].width):
             groups.setdefault(_ALIKE.get(codings[feature].search, codings[feature].search), []).append(

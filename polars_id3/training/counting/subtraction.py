@@ -1,6 +1,6 @@
 """Counting only the smaller of two siblings: the other's counts are their parent's less its own.
 
-Benchmark: peers, "2M text, CART".
+Benchmark: peers, "2M text, CART" and "2M text, float weights".
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from functools import cached_property, partial
 import polars as pl
 
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.spec.frames import ROWS
+from polars_id3.training.spec.frames import MASS, ROWS
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import (
     chain,
     find,
@@ -25,25 +26,30 @@ from polars_id3.vectors import (
     run_ends,
     running_count,
     spread,
+    tile,
 )
 
 _LEAST_SAVING = 0.1
+_LEAST_DERIVED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class Subtraction:
     nodes: pl.DataFrame
     parents: pl.DataFrame
-    parent_tables: dict[int, pl.Series]
+    parent_tables: dict[int, pl.DataFrame]
+    amounts: list[str]
+    """The columns that this level's tables have."""
 
     def has_parents(self, block: Block) -> bool:
-        tables = [self.parent_tables.get(feature) for feature in block.features]
-        size = block.width * block.labels
-        is_alike = (
-            each is not None and isinstance(each.dtype, pl.Array) and each.dtype.size == size
-            for each in tables
+        keys = block.width * block.labels
+
+        def is_alike(table: pl.DataFrame | None) -> bool:
+            return table is not None and table.columns == self.amounts and len(table[ROWS][0]) == keys
+
+        return (
+            all(is_alike(self.parent_tables.get(each)) for each in block.features) and len(self._derived) > 0
         )
-        return all(is_alike) and len(self._derived) > 0
 
     def tables(
         self, blocks: Sequence[Block], count: Callable[[Sequence[Block], pl.Series], list[pl.DataFrame]]
@@ -68,6 +74,9 @@ class Subtraction:
             node=second.zip_with(is_larger, first), sibling=first.zip_with(is_larger, second), parent=parent
         )
         pairs = keep(pairs, rows[first] + rows[second] == above[ROWS][parent])
+        if len(self.amounts) > 1:  # a difference of floats keeps few digits if it is small
+            for own, whole in ((each[WEIGHT] for each in (frontier, above)), map(_cost, (frontier, above))):
+                pairs = keep(pairs, own[pairs["node"]] >= whole[pairs["parent"]] * _LEAST_DERIVED_SHARE)
         return (
             pairs
             if number(rows[pairs["node"]].sum()) >= _LEAST_SAVING * number(rows.sum())
@@ -76,16 +85,24 @@ class Subtraction:
 
     def _completed(self, place: pl.Series, smaller: Block, table: pl.DataFrame) -> pl.DataFrame:
         derived, feature = self._derived, positions(len(smaller.features))
-        counted = table[ROWS].reshape((smaller.segments, -1))
-        parents = chain([self.parent_tables[each][derived["parent"]] for each in smaller.features])
-        larger = parents - counted[outer_sum(feature * smaller.nodes, place[derived["sibling"]])]
-        sources = [
-            part
-            for index in range(len(feature))
-            for part in (
-                counted.slice(index * smaller.nodes, smaller.nodes),
-                larger.slice(index * len(derived), len(derived)),
-            )
-        ]
-        in_order = chain(sources)[outer_sum(feature * len(place), place)]
-        return named(rows=in_order.reshape((-1,)))
+        counted = {each.name: each.reshape((smaller.segments, -1)) for each in table}
+        sibling = outer_sum(feature * smaller.nodes, place[derived["sibling"]])
+        larger = {
+            name: chain([self.parent_tables[each][name][derived["parent"]] for each in smaller.features])
+            - own[sibling]
+            for name, own in counted.items()
+        }
+        if MASS in counted:  # each node's residuals are from its own mean
+            weight = WEIGHT if WEIGHT in counted else ROWS
+            for child, weights in (("sibling", counted[weight][sibling]), ("node", larger[weight])):
+                shift = self.nodes["mean"][derived[child]] - self.parents["mean"][derived["parent"]]
+                larger[MASS] -= weights * tile(shift, len(feature))
+        # For each feature, its counted nodes and then its derived ones.
+        starts = feature * smaller.nodes, feature * len(derived) + (smaller.segments - smaller.nodes)
+        own_at, derived_at = (outer_sum(start, place) for start in starts)
+        order = own_at.zip_with(tile(place < smaller.nodes, len(feature)), derived_at)
+        return named(**{name: chain([counted[name], larger[name]])[order].reshape((-1,)) for name in counted})
+
+
+def _cost(nodes: pl.DataFrame) -> pl.Series:
+    return nodes[WEIGHT] * nodes["impurity"]

@@ -18,7 +18,6 @@ class Census:
     rows: int
     unlabelled: int
     weight: float
-    is_weighted: bool
     whole_weights: bool
     least_target: float
     most_target: float
@@ -52,7 +51,6 @@ def _census_of(is_regression: bool, chunk: Chunk) -> Census:
         rows,
         chunk.unlabelled,
         weight=rows if weights is None else number(weights.sum()),
-        is_weighted=weights is not None,
         whole_weights=weights is None or (weights == weights.floor()).all(),
         least_target=number(chunk.rows[TARGET].min()) if is_regression and rows else math.inf,
         most_target=number(chunk.rows[TARGET].max()) if is_regression and rows else -math.inf,
@@ -66,7 +64,6 @@ def _merge_censuses(parts: list[Census]) -> Census:
         sum(part.rows for part in parts),
         sum(part.unlabelled for part in parts),
         sum(part.weight for part in parts),
-        parts[0].is_weighted,
         all(part.whole_weights for part in parts),
         min(part.least_target for part in parts),
         max(part.most_target for part in parts),

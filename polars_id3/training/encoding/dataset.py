@@ -24,7 +24,7 @@ from polars_id3.training.spec.class_criterion import ClassCriterion
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.heading import header_for
 from polars_id3.training.spec.options import CriterionName, Options
-from polars_id3.training.spec.roles import Roles
+from polars_id3.training.spec.roles import WEIGHT, Roles
 from polars_id3.training.spec.start import tested_values
 from polars_id3.training.spec.variance_criterion import VarianceCriterion
 from polars_id3.training.storage.holders import Holder, hold
@@ -45,6 +45,8 @@ class Dataset:
     searched: list[int]
     """The features that a new split may test."""
     rows: int
+    amounts: tuple[str, ...]
+    """Those of `weight` and `size` that the examples have."""
     is_importance: bool
     """Whether a row is one case whatever its weight."""
     census: Census
@@ -131,6 +133,7 @@ def _encode(
         replace(header, by=roles.groups),
         [index for index, each in enumerate(codings) if each.feature.name not in roles.unsearched],
         census.rows,
+        () if roles.weight is None else (WEIGHT,),
         is_importance,
         census,
         budget,

@@ -1,4 +1,7 @@
-"""Finding values' buckets by arithmetic and a few lookups, several times faster than by binary search."""
+"""Finding values' buckets by arithmetic and a few lookups, several times faster than by binary search.
+
+Benchmark: peers, "300k floats".
+"""
 
 from __future__ import annotations
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from polars_id3.model.table import ABOVE, AT_MOST, IN, NOT_NULL, NodeTable
 from polars_id3.training.encoding.dataset import Dataset
+from polars_id3.training.routing.branching import branch_key
 from polars_id3.training.routing.levels import Frontier, Level
 from polars_id3.training.spec.frames import LEFT, RIGHT, TEST
 from polars_id3.training.spec.start import restated
-from polars_id3.vectors import filled, gather, named, positions, recast, spread
+from polars_id3.vectors import filled, find, gather, named, positions, recast, spread
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,21 @@ class Plan:
     def below(self, frontier: Frontier, level: Level) -> Level:
         nodes, links, first = level.nodes, level.record.links, level.nodes["node_id"][0]
         parent = frontier.nodes["node_id"].search_sorted(nodes["parent_id"])[links["child"] - first]
-        taken = links.hstack(named(split=self.stand_in[frontier.nodes["source"][parent]]))
-        taken = taken.join(self._doors, on=["split", "branch"])
-        return _with_sources(level, spread(taken["child"] - first, taken["source"], len(nodes)))
+        split = self.stand_in[frontier.nodes["source"][parent]]
+        doors, sources = self._doors
+        source = sources[find(doors, branch_key(split, links["branch"]))]
+        is_known = source.is_not_null()
+        return _with_sources(
+            level, spread((links["child"] - first).filter(is_known), source.filter(is_known), len(nodes))
+        )
 
     @cached_property
-    def _doors(self) -> pl.DataFrame:
-        doors = self.nodes.select(split="parent_id", branch="branches", source="node_id")
-        return doors.slice(1).explode("branch")
+    def _doors(self) -> tuple[pl.Series, pl.Series]:
+        """Every branch's key, in order, and the node that it leads to."""
+        links = self.nodes.select("parent_id", "node_id", "branches").slice(1).explode("branches")
+        keys = branch_key(links["parent_id"], links["branches"])
+        order = keys.arg_sort()
+        return keys[order], links["node_id"][order]
 
 
 def _with_sources(level: Level, source: pl.Series) -> Level:

@@ -20,6 +20,7 @@ from polars_id3.training.pruning.pessimistic import collapse, prune_pessimistica
 from polars_id3.training.routing.levels import Forest
 from polars_id3.training.spec.frames import SIZE
 from polars_id3.training.spec.options import Options
+from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import filled, only_where
 
 LEAF_PENALTY = 1.5
@@ -58,7 +59,13 @@ def _default_objective(forest: Forest, greedy: pl.DataFrame, options: Options) -
     if options.is_regression:
         left = sum_by(greedy["root"], only_where(greedy["is_leaf"], forest.errors(greedy)), count)
         return Objective((left / forest.roots[SIZE] * LEAF_PENALTY).clip(lower_bound=1e-300))
-    penalty = filled(LEAF_PENALTY, count, pl.Float64)
+    penalty, nodes = (
+        filled(LEAF_PENALTY, count, pl.Float64),
+        greedy.filter(pl.col("depth") == len(forest.data.header.by)),
+    )
+    if forest.data.header.costs is not None:
+        # Costs are scaled to the tree's weight, so the penalty must be too.
+        penalty *= (nodes["class_counts"] * forest.roots["class_factors"]).arr.sum() / forest.roots[WEIGHT]
     return (
         Objective(penalty, errors=0.0, impurity=1.0) if options.scoring == "log_loss" else Objective(penalty)
     )

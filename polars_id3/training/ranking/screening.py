@@ -61,7 +61,6 @@ class _CountedContents:
             rows=int(labelled["rows"].sum()),
             unlabelled=len(self.of_one_feature) - len(labelled),
             weight=number(labelled["count"].sum()),
-            is_weighted=is_weighted,
             whole_weights=not (is_weighted and labelled["fractions"].sum()),
             least_target=0.0,
             most_target=0.0,

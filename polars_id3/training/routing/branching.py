@@ -30,7 +30,7 @@ def children_of(split: pl.Series, branch: pl.Series, splits: pl.DataFrame, setti
     if has_kept:
         place = _kept_places(split, branch, place, splits, settings)
         is_null &= place == _AFTER_ALL_CODES
-    key = _pair(split, place)
+    key = branch_key(split, place)
     return recast(
         (key.set(is_null, None) if settings.missing == "fractional" else key).rank("dense") - 1, pl.UInt32
     )
@@ -42,7 +42,7 @@ def kept_branches(splits: pl.DataFrame) -> pl.DataFrame:
     return listed.explode("kept").unnest("kept")
 
 
-def _pair(split: pl.Series, code: pl.Series) -> pl.Series:
+def branch_key(split: pl.Series, code: pl.Series) -> pl.Series:
     return recast(split, pl.UInt64) * (1 << 32) + code
 
 
@@ -64,7 +64,7 @@ def _subset_places(
 ) -> pl.Series:
     """Place 0 for the group that has a split's lowest known branch, and 1 for the other."""
     listed = members.to_frame("branch").with_row_index("split").explode("branch").drop_nulls()
-    is_member = _pair(split, branch).is_in(_pair(listed["split"], listed["branch"]).implode())
+    is_member = branch_key(split, branch).is_in(branch_key(listed["split"], listed["branch"]).implode())
     is_known, starts = branch != 0, previous(run_ends(split), True)
     is_lowest = is_known & (starts | ~previous(is_known, True))
     lowest_is_member = spread(split.filter(is_lowest), is_member.filter(is_lowest), len(members), False)

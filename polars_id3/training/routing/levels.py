@@ -69,7 +69,8 @@ class Level:
     space: int
     shared: pl.DataFrame | None
     """For the branches whose parts go down all the others: `branch`, `child` and `share`."""
-    is_weighted: bool
+    amounts: tuple[str, ...]
+    """Those of `weight` and `size` that the parts have."""
 
     @property
     def nodes(self) -> pl.DataFrame:
@@ -84,7 +85,9 @@ class Level:
         """Move the parts into the marked nodes, and drop the others."""
         forest, nodes, shared = self.forest, keep(self.nodes, wanted), self.shared
         slot = spread(positions(len(wanted)).filter(wanted), positions(len(nodes)), len(wanted))
+        amounts = self.amounts
         if shared is not None:
+            amounts = (WEIGHT, SIZE) if forest.data.is_importance else (WEIGHT,)
             shared = shared.select("branch", "share", node=slot[shared["child"]]).drop_nulls()
         step = EnterChild(
             forest.criterion,
@@ -93,11 +96,10 @@ class Level:
             slot[self.children],
             self.space,
             shared,
-            (WEIGHT, SIZE) if forest.data.is_importance else (WEIGHT,),
+            amounts,
             forest.data.weight_grid,
         )
-        is_weighted = self.is_weighted or shared is not None
-        return Frontier(forest, nodes, self.depth, self.shards.map(step), is_weighted, above or Leftovers())
+        return Frontier(forest, nodes, self.depth, self.shards.map(step), amounts, above or Leftovers())
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Frontier:
     """The frame LEVEL."""
     depth: int
     shards: Holder[Shard]
-    is_weighted: bool
+    amounts: tuple[str, ...]
     above: Leftovers
 
     def forked(self, copied: pl.Series) -> Frontier:
@@ -119,5 +121,5 @@ class Frontier:
         """The count tables of some features, or of all that are searched."""
         data, criterion = self.forest.data, self.forest.criterion
         data = data if features is None else replace(data, searched=features)
-        has_amounts = self.is_weighted or criterion.scored != WEIGHT
-        return Counts(data, self.shards, self.nodes, criterion.labels, self.above, has_amounts=has_amounts)
+        amounts = self.amounts + criterion.amounts
+        return Counts(data, self.shards, self.nodes, criterion.labels, self.above, amounts)

@@ -43,7 +43,7 @@ def top_level(data: Dataset, settings: Settings) -> Level:
     places = named(node_id=zero, parent_id=filled(None, 1, pl.UInt32), depth=zero, root=zero)
     forest, nodes = _described(forest, places, totals, are_roots=True)
     record = Record(nodes, named(child=zero, branch=zero), pl.DataFrame())
-    return Level(forest, record, shards, zero, zero, 1, None, data.census.is_weighted)
+    return Level(forest, record, shards, zero, zero, 1, None, data.amounts)
 
 
 def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
@@ -92,7 +92,7 @@ def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
     owners = {name: parents[name][splits["node"]] for name in ("node_id", WEIGHT)}
     made = splits.hstack(named(**owners, root=root, n_missing=n_missing, known_gain=known_gain))
     record = Record(nodes, named(child=child + first_id, branch=branch), made)
-    return Level(forest, record, shards, taken, child, step.space, shared, frontier.is_weighted)
+    return Level(forest, record, shards, taken, child, step.space, shared, frontier.amounts)
 
 
 def splits_on(feature: int, nodes: int) -> pl.DataFrame:

@@ -95,15 +95,9 @@ def _student(
     if has_choice and settings.lookahead and options.max_leaves is None and options.nominal_split is None:
         forms.append("multiway")
     count, trees, losses = len(data.codings[0].values), [], []
-    penalty = filled(LEAF_PENALTY, count, pl.Float64)
-    objective = (
-        Objective(penalty, 0.0, 0.5)
-        if options.scoring == "log_loss"
-        else Objective(penalty, 1.0, BITS_WEIGHT)
-    )
     for form in forms:
         roots = Roots.of(data, replace(settings, nominal_split=form))
-        forest = roots.level.forest
+        forest, objective = roots.level.forest, _objective(roots, options)
         trees.append(build(roots, options, progress, objective=objective))
         losses.append(tree_losses(trees[-1].with_columns(loss=objective.as_leaves(forest, trees[-1])), count))
     is_first = losses[0] <= losses[-1] * (1 + TIE)
@@ -112,6 +106,19 @@ def _student(
         forest,
         joined(trees, chosen, 1),
         {form for form, marks in zip(forms, chosen, strict=True) if marks.any()},
+    )
+
+
+def _objective(roots: Roots, options: Options) -> Objective:
+    """The penalty is a share of the heaviest case, or each case of a rare, costly class would get a leaf."""
+    figures = roots.level.forest.roots
+    penalty = filled(LEAF_PENALTY, len(figures), pl.Float64)
+    if "tilt" in figures:
+        penalty *= figures["tilt"].arr.max()
+    return (
+        Objective(penalty, 0.0, 0.5)
+        if options.scoring == "log_loss"
+        else Objective(penalty, 1.0, BITS_WEIGHT)
     )
 
 

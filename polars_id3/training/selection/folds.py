@@ -89,7 +89,7 @@ class Folds:
         )
         for first in range(0, used, at_once):
             chosen = range(first, min(first + at_once, used))
-            copies = Copies(data.codings, features, classes, self.count, chosen, data.census.is_weighted)
+            copies = Copies(data.codings, features, classes, self.count, chosen, WEIGHT in data.amounts)
             if rows := self.hands.reduce(partial(_rows_outside, copies), lambda found: sum(found)):
                 yield copies, replace(data, shards=self.hands.map(copies.outside), rows=rows)
 

@@ -72,10 +72,15 @@ class Cases:
     ) -> Dataset:
         """A dataset with a root for each `copy`, whose features each come from their own rows."""
         group = recast(copy + 1, index_dtype(copies + 1))
-        census = replace(self.data.census, is_weighted=WEIGHT in examples, whole_weights=False)
+        census = replace(self.data.census, whole_weights=False)
         shards = self.data.shards.map(lambda shard: shard.copies(group, rows, examples))
         return replace(
-            self.data.numbered(copies, 1), shards=shards, rows=len(copy), census=census, is_importance=False
+            self.data.numbered(copies, 1),
+            shards=shards,
+            rows=len(copy),
+            census=census,
+            amounts=tuple(examples.columns[1:]),
+            is_importance=False,
         )
 
 

@@ -23,6 +23,8 @@ class Criterion(ABC):
 
     impurity: Impurity
     labels: int
+    amounts: ClassVar[tuple[str, ...]] = ()
+    """What `entered` gives each part."""
     scored: ClassVar[str]
     """The amount of an entry whose term enters the cost."""
 

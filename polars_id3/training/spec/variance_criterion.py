@@ -18,6 +18,7 @@ from polars_id3.vectors import filled, frame_of, named, only_where, spread
 class VarianceCriterion(Criterion):
     anchor: float
     """The point of the targets' range that is nearest 0. Taking it off a target never loses a digit."""
+    amounts = (MASS,)
     scored = MASS
 
     def columns_of(self, target: pl.Series) -> list[pl.Series]:

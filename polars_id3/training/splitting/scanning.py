@@ -14,14 +14,13 @@ from polars_id3.training.splitting.candidates import candidates, in_contention
 from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import (
     following,
-    keep,
     named,
+    only_where,
     positions,
     previous,
     recast,
     run_ends,
     run_index,
-    run_lengths,
     running_count,
     sorting_order,
     spread,
@@ -57,43 +56,52 @@ class Scan:
 
     def best_cuts(self, among: pl.Series | None = None) -> pl.DataFrame:
         """The candidates in contention. `among` marks the entries after which a cut is wanted."""
-        segments, limits = self.segments, self.limits
-        wanted = self.cell_ends & ~self.segment_ends
-        if among is not None:
-            wanted &= among
-        if not (limits.depend_on_sides or any(self._directions) or segments.missing == "fractional"):
-            wanted &= self._between_classes()
+        segments, is_cut = self.segments, self.cell_ends & ~self.segment_ends
+        allowed = is_cut & self._are_admissible() if self.limits.rules_out_two_sides else is_cut
+        counted = allowed if among is None else allowed & among
+        if any(self._directions):
+            wanted = counted = counted & self._keeps_direction()
+        elif self.limits.depend_on_sides or segments.missing == "fractional":
+            # A limit may end a run of one class early.
+            wanted = counted & (
+                self._between_classes() | ~(previous(allowed, False) & following(allowed, False))
+            )
+        else:
+            wanted = counted & self._between_classes()
         sides = self.sides(wanted)
-        segment, weights = sides.segment, [sides.left[0], sides.right[0]]
-        gain = segments.relative(segment, self.known.before[segment] - self.cost(sides))
+        gain = segments.relative(sides.segment, self.known.before[sides.segment] - self.cost(sides))
         cut = positions(len(wanted)).filter(wanted)
-        found = named(segment=segment, gain=gain, cut=cut, left=weights[0], right=weights[1])
-        allowed = self._keeps_direction(wanted, sides) if any(self._directions) else None
-        if limits.rules_out_two_sides:
-            sizes = self._sides_of(self.entries[SIZE], wanted) if SIZE in self.entries else weights
-            is_admissible = limits.allows_two_sides(segment, weights, sizes)
-            allowed = is_admissible if allowed is None else allowed & is_admissible
-        found = found if allowed is None else keep(found, allowed)
+        found = named(segment=sides.segment, gain=gain, cut=cut, left=sides.left[0], right=sides.right[0])
         best, trials = in_contention(segments, found), None
+        segment = best["segment"]
         if segments.rules.per_feature:
-            # Every segment with a cut has a contender, and its last carries the segment's count.
-            last = positions(len(best)).filter(run_ends(best["segment"]))
-            trials = spread(last, run_lengths(run_ends(found["segment"])), len(best), 0)
-        information = segments.information(self.known, best["segment"], best["left"], best["right"])
-        return candidates(best["segment"], best["gain"], best["cut"], information=information, trials=trials)
+            # Each segment's last contender carries the count of its admissible cuts.
+            _, before, after = self._with_ends(running_count(counted))
+            trials = only_where(run_ends(segment), (after - before)[segment])
+        information = segments.information(self.known, segment, best["left"], best["right"])
+        return candidates(segment, best["gain"], best["cut"], information=information, trials=trials)
+
+    def _are_admissible(self) -> pl.Series:
+        """For a cut after each entry."""
+        weights = list(_on_each_side(self._running_sums[0], None, self.segment))
+        sizes = self._sides_of(self.entries[SIZE]) if SIZE in self.entries else weights
+        return self.limits.allows_two_sides(self.segment, weights, sizes)
 
     def _between_classes(self) -> pl.Series:
-        """Rule out cuts inside a run of one class: impurity is concave, so an end of the run beats them."""
+        """Rule out cuts inside a run of one class: impurity is concave, so an end of the run beats them.
+
+        Benchmark: peers, "300k floats".
+        """
         if MASS in self.entries:
             return self.cell_ends
         alone = self.cell_ends & previous(self.cell_ends, True)
         return ~(alone & following(alone, False)) | run_ends(self.entries[LABEL])
 
-    def _keeps_direction(self, at: pl.Series, sides: Sides) -> pl.Series:
-        segments = self.segments
-        left, right = self._sides_of(segments.criterion.signal(self.entries, segments.rules.positive), at)
-        rise = right.cast(pl.Float64) / sides.right[0] - left.cast(pl.Float64) / sides.left[0]
-        return rise * pl.Series(self._directions)[sides.segment // segments.block.nodes] >= -_LEVEL
+    def _keeps_direction(self) -> pl.Series:
+        segments, weights = self.segments, _on_each_side(self._running_sums[0], None, self.segment)
+        left, right = self._sides_of(segments.criterion.signal(self.entries, segments.rules.positive))
+        rise = right.cast(pl.Float64) / weights[1] - left.cast(pl.Float64) / weights[0]
+        return rise * pl.Series(self._directions)[self.segment // segments.block.nodes] >= -_LEVEL
 
     def sides(self, at: pl.Series) -> Sides:
         """The sums on each side of the cuts after the marked entries."""
@@ -101,8 +109,8 @@ class Scan:
         left, right = zip(*(_on_each_side(each, at, segment) for each in self._running_sums), strict=True)
         return Sides(segment, list(left), list(right))
 
-    def _sides_of(self, amount: pl.Series, at: pl.Series) -> list[pl.Series]:
-        return list(_on_each_side(self._with_ends(amount.cum_sum()), at, self.segment.filter(at)))
+    def _sides_of(self, amount: pl.Series) -> list[pl.Series]:
+        return list(_on_each_side(self._with_ends(amount.cum_sum()), None, self.segment))
 
     def cost(self, sides: Sides) -> pl.Series:
         """The cost of the two sides together."""
@@ -165,7 +173,7 @@ class Scan:
         return [change(left), change(right + weight)]
 
 
-def _on_each_side(sums: _Running, at: pl.Series, segment: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _on_each_side(sums: _Running, at: pl.Series | None, segment: pl.Series) -> tuple[pl.Series, pl.Series]:
     running, before, after = sums
-    here = running.filter(at)
+    here = running if at is None else running.filter(at)
     return here - before[segment], after[segment] - here
