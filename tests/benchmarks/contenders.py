@@ -30,9 +30,18 @@ def lightgbm(path, depth, way):
 
     def fit():
         X, y, sizes = encoded(pl.scan_parquet(path))
+        X, weight = X.drop("w", strict=False), X["w"].to_numpy() if "w" in X else None
         data = X.to_arrow() if way == "arrow" else X.to_numpy(order=way)
-        table = lightgbm.Dataset(data, y, categorical_feature=[X.columns.index(name) for name in sizes])
-        settings = {"objective": "binary", "max_depth": depth, "num_leaves": 2**depth, "num_threads": THREADS}
+        table = lightgbm.Dataset(
+            data, y, weight=weight, categorical_feature=[X.columns.index(name) for name in sizes]
+        )
+        objective = "regression" if pl.read_parquet_schema(path)["y"].is_float() else "binary"
+        settings = {
+            "objective": objective,
+            "max_depth": depth,
+            "num_leaves": 2**depth,
+            "num_threads": THREADS,
+        }
         # Choosing the layout saves LightGBM its own trial of both.
         model = lightgbm.train(settings | {"verbose": -1, "force_col_wise": True}, table, num_boost_round=1)
         return model.dump_model()["tree_info"][0]["num_leaves"]

@@ -3,6 +3,8 @@
 from functools import cache
 from statistics import geometric_mean
 
+import polars as pl
+
 from tests.benchmarks import contenders
 from tests.benchmarks.measuring import duration, header, measure, row
 from tests.benchmarks.tables import made_up, public
@@ -11,7 +13,7 @@ KINDS = ["text", "mixed", "floats"]
 PUBLIC = ["adult", "connect-4", "letter", "mushroom", "nursery", "flights"]
 CART = {"algorithm": "cart", "max_depth": 8}
 FITS = [
-    ("2M text, ID3 to depth 4", ("text", 2_000_000), {"max_depth": 4}, 8, ["LightGBM", "XGBoost"]),
+    ("2M text, ID3 to depth 4", ("text", 2_000_000), {"max_depth": 4}, 4, ["LightGBM"]),
     (
         "2M text, CART to depth 8",
         ("text", 2_000_000),
@@ -20,8 +22,13 @@ FITS = [
         ["LightGBM", "XGBoost", "YDF", "scikit-learn"],
     ),
     *(
-        (f"2M {kind}, exact CART to depth 8", (kind, 2_000_000), CART, 8, ["YDF", "scikit-learn"])
+        (f"2M {kind}, exact CART to depth 8", (kind, 2_000_000), CART, 8, ["LightGBM", "YDF", "scikit-learn"])
         for kind in KINDS[1:]
+    ),
+    *(
+        (f"2M {kind}, {name}", (kind, 2_000_000, name), CART | options, 8, ["LightGBM"])
+        for name, options in (("float weights", {"weight": "w"}), ("regression", {"task": "regression"}))
+        for kind in KINDS[:2]
     ),
     *(
         (
@@ -54,11 +61,16 @@ def fastest(measures):
 
 def run(folder, is_wanted, seed, data):
     @cache
-    def path(name, rows):
-        (made_up(name, rows, seed) if rows else public(data, name)).write_parquet(
-            folder / f"{name}{rows}.parquet"
+    def path(name, rows, variant=""):
+        frame = (
+            made_up(name, rows, seed, classes=0 if variant == "regression" else 2)
+            if rows
+            else public(data, name)
         )
-        return folder / f"{name}{rows}.parquet"
+        if variant == "float weights":
+            frame = frame.with_columns(w=(pl.int_range(rows).hash(seed) % 1000 + 1) / 500)
+        frame.write_parquet(file := folder / f"{name}{rows}{variant}.parquet")
+        return file
 
     @cache
     def peer_fit(peer, table, depth):
