@@ -102,7 +102,7 @@ class Walker:
             branches = by_feature[(feature.name,)]
             self.slot.scatter(branches["parent_id"], slot)
             lay_out = self._lay_out_values if feature.is_matched_by_value else self._lay_out_thresholds
-            doors.append(lay_out(branches.filter("takes_known"), feature.dtype, found))
+            doors.append(lay_out(branches, feature.dtype, found))
         self._door_dtype = index_dtype(int(number(self._door_count.max())))
         space = int(self._door_count.sum())
         self._first_door = previous(self._door_count.cum_sum()).cast(key_dtype(space))
@@ -118,7 +118,7 @@ class Walker:
     def _lay_out_values(
         self, branches: pl.DataFrame, fitted: pl.DataType, found: pl.DataType
     ) -> pl.DataFrame:
-        each = branches.select("parent_id", "node_id", "values").explode("values")
+        each = branches.filter("takes_known").select("parent_id", "node_id", "values").explode("values")
         known = each["values"].unique().sort()
         position = matching.coder(known, fitted, found)
 
@@ -142,7 +142,7 @@ class Walker:
     def _lay_out_thresholds(
         self, branches: pl.DataFrame, fitted: pl.DataType, found: pl.DataType
     ) -> pl.DataFrame:
-        low, high = branches.filter(pl.col("above").is_null()), branches.filter(pl.col("at_most").is_null())
+        low, high = (branches.filter("takes_known", pl.col(end).is_null()) for end in ("above", "at_most"))
         bounded = low.drop_nulls("at_most")
         read, thresholds = matching.ruler(bounded["at_most"], fitted, found)
         self._readers.append(read)
