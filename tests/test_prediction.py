@@ -1,7 +1,6 @@
 """Prediction inside lazy plans, and rows whose nulls go down many branches."""
 
 import random
-from collections import Counter
 
 import polars as pl
 import pytest
@@ -104,12 +103,3 @@ def test_shared_rows_do_not_depend_on_how_many_parts_fit(frame, monkeypatch):
     assert frame.select(tree.proba_expr(positive=tree.classes[1])).to_series().equals(whole.struct[1])
     right = sum(map(str.__eq__, predictions(frame, tree), frame["y"])) / len(frame)
     assert frame.id3.evaluate(tree).accuracy == pytest.approx(right)
-
-    frames = list(tree._predictor.landings(frame.select(tree._predictor.inputs()).get_columns()))
-    assert len(frames) > 3
-    assert max(map(len, frames[:-1])) <= 300 + tree.n_leaves
-    assert Counter(row for parts in frames for row in parts["row"].unique()) == Counter(range(len(frame)))
-    parts = pl.concat(frames)
-    first = tree.nodes["probabilities"].list.first()[parts["node"]] * parts["share"]
-    mixed = parts.with_columns(first=first).group_by("row").sum().sort("row")
-    assert mixed["first"].to_list() == pytest.approx(whole.struct[0].to_list())

@@ -15,7 +15,7 @@ from polars_id3.model.native import Native
 from polars_id3.model.sharing import SharedRows
 from polars_id3.model.table import NodeTable
 from polars_id3.model.walking import Batch, Walkers
-from polars_id3.vectors import filled, find, keep, named, positions, spread
+from polars_id3.vectors import find, positions, spread
 
 Unseen: TypeAlias = Literal["stop", "raise"]
 
@@ -100,16 +100,6 @@ class Predictor:
         if shared is not None:
             node = node.clone().scatter(shared.row, shared.kind + len(self.table.nodes))
         return node, shared
-
-    def landings(self, columns: Sequence[pl.Series]) -> Iterator[pl.DataFrame]:
-        """Where every part of every row ends: `row`, `node` and `share`. A row's parts come together."""
-        node, shared = self.follow(columns)
-        whole = named(row=positions(len(node)), node=node, share=filled(1.0, len(node), pl.Float64))
-        if shared is not None:
-            whole = keep(whole, spread(shared.row, False, len(node), True, pl.Boolean))
-            yield from shared.landings()
-        if shared is None or len(whole):
-            yield whole
 
     def inputs(self) -> list[pl.Expr]:
         """The tested columns. A tree that tests none takes any column, to learn the number of rows."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_id3.model.walking import Batch
-from polars_id3.vectors import filled, gather, keep, named, number, only_where, outer_sum, positions, tile
+from polars_id3.vectors import filled, keep, named, number, only_where, outer_sum, positions, tile
 
 PARTS_AT_ONCE = 1 << 18
 _CELLS_AT_ONCE = 1 << 19
@@ -97,17 +97,6 @@ class SharedRows:
                 for _ in range(rounds):
                     cells = cells.head(len(cells) // 2) + cells.slice(len(cells) // 2)
                 yield some["value"], cells.reshape((len(some), width))
-
-    def landings(self) -> Iterator[pl.DataFrame]:
-        """The parts of every row: `row`, `node` and `share`. All the parts of a row come in one frame."""
-        members = named(kind=self.kind, row=self.row).group_by("kind", maintain_order=True).agg("row")["row"]
-        for parts in self.parts():
-            kinds = named(kind=parts["kind"], at=positions(len(parts))).group_by("kind").agg("at")
-            rows = named(row=members[kinds["kind"]], own=positions(len(kinds))).explode("row")
-            turn = kinds["at"].list.len().cast(pl.UInt64)[rows["own"]].cum_sum() // _CELLS_AT_ONCE
-            for some in rows.with_columns(turn=turn).partition_by("turn"):
-                each = named(row=some["row"], at=kinds["at"][some["own"]]).explode("at")
-                yield each[:, ["row"]].hstack(gather(parts[:, ["node", "share"]], each["at"]))
 
     def _step(self, moving: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Share each part among its node's branches. Gives those that are shared again, and the others."""

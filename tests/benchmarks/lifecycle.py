@@ -47,17 +47,12 @@ def calling(folder, call, copies=1):
     def drained(plan):
         return lambda: plan.select(pl.last().null_count()).collect(engine="streaming").item()
 
-    def landings():
-        predictor = tree._predictor
-        return sum(map(len, predictor.landings(rows.select(predictor.inputs()).collect().get_columns())))
-
     if call in ("predict", "predict_proba", "explain"):
         return drained(getattr(rows.id3, call)(tree))
     return {
         "one probability": lambda: drained(rows.id3.predict_proba(tree, positive=tree.classes[0]))(),
         "evaluate": lambda: rows.id3.evaluate(tree).n_samples,
         "update": lambda: tree.update(rows).n_leaves,
-        "landings": landings,
     }[call]
 
 
@@ -114,7 +109,7 @@ def run(folder, is_wanted, seed, data):
         (
             "5,000 branches, 20% null",
             many_branches,
-            ["predict", "predict_proba", "explain", "evaluate", "update", "landings"],
+            ["predict", "predict_proba", "explain", "evaluate", "update"],
         ),
     ):
         if calls := [call for call in calls if is_wanted(f"{name}: {call}")]:
