@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_id3.errors import ID3Error, check_number, plain
+from polars_id3.errors import ID3Error, check_number
 from polars_id3.export import rules
 from polars_id3.export.views import TreeViews
 from polars_id3.keywords import methods_with_known_options, with_known_options
 from polars_id3.model import format, pruning
 from polars_id3.model.differences import differences
 from polars_id3.model.groups import Groups
-from polars_id3.model.losses import pruned_on
 from polars_id3.model.prediction import Predictor, Unseen
+from polars_id3.model.pruning_afterwards import pruned
 from polars_id3.model.settings import metadata_of, settings_of, with_metadata
-from polars_id3.model.shape import cut_at
 from polars_id3.model.table import NodeTable
 from polars_id3.model.updating import updated
 from polars_id3.sources import Frame
@@ -271,31 +269,7 @@ class Tree(TreeViews):
         >>> frame.id3.fit(target="y").prune(max_depth=1).n_leaves
         2
         """
-        check_number("max_depth", max_depth, 0, whole=True)
-        check_number("ccp_alpha", ccp_alpha, 0)
-        chosen = None if nodes is None else _prunable_ids(self._table, nodes)
-        asked = {
-            "nodes": chosen,
-            "max_depth": max_depth,
-            "ccp_alpha": ccp_alpha,
-            "validation": None if validation is None else True,
-        }
-        asked = {name: plain(value) for name, value in asked.items() if value is not None}
-        table = self._table
-        if chosen:
-            table = table.with_nodes(cut_at(table.nodes, table.nodes["node_id"].is_in(chosen)))
-        if max_depth is not None:
-            table = table.with_nodes(
-                cut_at(table.nodes, table.nodes["depth"] >= max_depth + len(table.header.by))
-            )
-        if ccp_alpha is not None:
-            table = table.with_nodes(pruning.by_cost_complexity(table.prunable, ccp_alpha))
-        if validation is not None:
-            table = pruned_on(table, validation, weight)
-        if merge_leaves or (merge_leaves is None and not asked):
-            table, asked = table.with_nodes(pruning.merged(table.prunable)), asked | {"merge_leaves": True}
-        settings = table.notes.settings | {"pruned_afterwards": asked}
-        return Tree(replace(table, notes=replace(table.notes, settings=settings)))
+        return Tree(pruned(self._table, nodes, max_depth, ccp_alpha, validation, weight, merge_leaves))
 
     def cost_complexity_path(self) -> pl.DataFrame:
         """The trees that `prune(ccp_alpha=...)` gives, largest first: `ccp_alpha`, `impurity`, `n_leaves`."""
@@ -330,20 +304,6 @@ class Tree(TreeViews):
     @cached_property
     def _explanations(self) -> pl.Series:
         return rules.explanations(self._table)
-
-
-def _prunable_ids(table: NodeTable, nodes: Iterable[int]) -> list[int]:
-    if isinstance(nodes, str | bytes) or not isinstance(nodes, Iterable):
-        raise ID3Error(f"nodes={nodes!r} must be a list of node ids")
-    ids, first = [plain(node) for node in nodes], table.prunable["is_fixed"].sum()
-    for node in ids:
-        if type(node) is not int or not 0 <= node < len(table.nodes):
-            raise ID3Error(f"nodes names {node!r}, but the node ids run from 0 to {len(table.nodes) - 1}")
-        if node < first:
-            raise ID3Error(
-                f"node {node} chooses the group, so it can't be pruned; groups start at node {first}"
-            )
-    return ids
 
 
 @with_known_options
