@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
+LARGEST_QUANTITY = 1e140  # sums of squares must stay finite
+
 
 def moments(value: pl.Expr, weight: pl.Expr | None) -> list[pl.Expr]:
     """A group's `mean`, and the sum of `squares` around it."""

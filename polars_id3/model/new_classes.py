@@ -51,9 +51,7 @@ def with_classes(table: NodeTable, listed: ClassList) -> tuple[NodeTable, pl.Ser
         return table, positions(old)
     order = classes.arg_sort().cast(pl.UInt32)
     position = order.arg_sort().cast(pl.UInt32)
-    count, is_old = len(table.nodes), order < old
-    cells = table.counts.reshape((-1,))[outer_sum(positions(count) * old, only_where(is_old, order))]
-    counts = only_where(tile(is_old, count), cells).reshape((count, len(classes)))
+    counts = by_new_class(table.counts, order.set(order >= old, None))
     header, settings = _reordered(listed, order.to_list(), position.to_list()), table.notes.settings
     if isinstance(given := settings.get("class_weight"), dict) and header.class_weight != "balanced":
         # A class that class_weight does not name has the factor 1, on the scale that the user gave.
@@ -63,6 +61,13 @@ def with_classes(table: NodeTable, listed: ClassList) -> tuple[NodeTable, pl.Ser
             header = replace(header, class_weight=tuple(f / max(factors.values()) for f in factors.values()))
     nodes = table.nodes.with_columns(class_counts=counts.arr.to_list())
     return NodeTable(nodes, header, replace(table.notes, settings=settings)), position
+
+
+def by_new_class(figures: pl.Series, source: pl.Series) -> pl.Series:
+    """An Array by class, for classes whose old positions are `source`. A new class has null, and gets 0."""
+    count, old = len(figures), len(figures[0])
+    cells = figures.reshape((-1,))[outer_sum(positions(count) * old, source.fill_null(0))]
+    return only_where(tile(source.is_not_null(), count), cells).reshape((count, len(source)))
 
 
 def _reordered(listed: ClassList, order: list[int], position: list[int]) -> Header:

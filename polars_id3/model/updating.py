@@ -13,16 +13,19 @@ import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.measures.impurity import impurity_of
-from polars_id3.model.beliefs import believed
+from polars_id3.measures.moments import LARGEST_QUANTITY
+from polars_id3.model.beliefs import believed, with_estimates
 from polars_id3.model.costs import scaled
-from polars_id3.model.examples import Examples, labelled
-from polars_id3.model.new_classes import ClassList, with_classes
+from polars_id3.model.examples import Examples, labelled, labels_of
+from polars_id3.model.new_classes import ClassList, by_new_class, with_classes
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.recounting import add_counts, count_rows, count_visits, missing_weights
 from polars_id3.model.shape import along_paths, sum_by, sum_children
 from polars_id3.model.table import NodeTable
 from polars_id3.sources import Frame, schema_of
-from polars_id3.vectors import named, only_where, outer_sum, positions, spread
+from polars_id3.vectors import named, number, only_where, outer_sum, positions, spread
+
+_ROUNDING = 1e-9
 
 
 def updated(predictor: Predictor, frame: Frame, decay: float, weight: str | None) -> NodeTable:
@@ -41,19 +44,36 @@ def updated(predictor: Predictor, frame: Frame, decay: float, weight: str | None
         table, position = with_classes(table, classes)
         visits = count_visits(table, endings.with_columns(label=position[endings["label"]]))
         table = _with_class_counts(table, visits, decay)
-    if not table.tilted_weight[0] > 0:
+    if decay == 1 and endings.is_empty():
+        return predictor.table
+    if not table.nodes["n_samples"][0] > 0:
         raise ID3Error(
             f"decay={decay!r} keeps no rows, and the frame adds none that have a target and a weight"
         )
     earlier = table.nodes["n_missing"] * decay if decay else 0.0
     figures = named(n_missing=missing_weights(table, nulls) + earlier, gain=_gains(table))
     nodes = table.nodes.with_columns(values.set(table.nodes["is_leaf"], None) for values in figures)
-    return believed(_with_balanced_factors(table.with_nodes(nodes)))
+    table = believed(_with_balanced_factors(table.with_nodes(nodes)))
+    return _with_taught_beliefs(table, predictor.table, decay) if decay else table
+
+
+def _with_taught_beliefs(table: NodeTable, earlier: NodeTable, decay: float) -> NodeTable:
+    """A distilled tree believes more than its counts say. That surplus fades with its old rows' share."""
+    if earlier.header.is_regression or earlier.notes.settings.get("algorithm") != "auto":
+        return table
+    surplus = earlier.probabilities - believed(earlier).probabilities
+    if number(surplus.reshape((-1,)).abs().max()) < _ROUNDING:
+        return table
+    source = labels_of(earlier.header, table.header.classes)
+    old_share = (earlier.nodes["n_samples"] * decay / table.nodes["n_samples"]).fill_nan(decay)
+    mixed = table.probabilities + by_new_class(surplus, source) * old_share
+    mixed = mixed.reshape((-1,)).clip(lower_bound=0.0).reshape((len(mixed), -1))
+    return with_estimates(table, mixed / mixed.arr.sum())
 
 
 def _finite(target: str, examples: Iterable[Examples]) -> Iterator[Examples]:
     for batch in examples:
-        if len(huge := batch.target.filter(batch.target.abs() > 1e100)):
+        if len(huge := batch.target.filter(batch.target.abs() > LARGEST_QUANTITY)):
             raise ID3Error(
                 f"target {target!r} holds {huge[0]}, which is too large to square; drop those rows"
             )

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error
+from polars_id3.measures.moments import LARGEST_QUANTITY
 from polars_id3.sources import checked_weights
 from polars_id3.training.encoding.wordlists import WordLists
 from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
@@ -20,7 +21,6 @@ _SLICE_ROWS = 1 << 18
 _MOST_CHUNK_CELLS = 1 << 28
 _WORKING_BYTES_A_ROW = 48
 _BYTES_A_WORD = 64
-_LARGEST_TARGET = 1e140  # sums of squares must stay finite
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,9 @@ def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
 
 def check_target(target: pl.Series, roles: Roles) -> None:
     if roles.is_regression:
-        if (largest := number(target.abs().max())) > _LARGEST_TARGET:
+        if (largest := number(target.abs().max())) > LARGEST_QUANTITY:
             raise ID3Error(
-                f"target {roles.target!r} holds {largest}; its size must be below {_LARGEST_TARGET}"
+                f"target {roles.target!r} holds {largest}; its size must be below {LARGEST_QUANTITY}"
             )
     elif target.dtype.is_float() or target.dtype.is_decimal():
         numbers = target.cast(pl.Float64)
