@@ -40,8 +40,8 @@ def amounts(weights: pl.Series) -> pl.Series:
     return text.scatter(odd, [rounded(weight, 3) for weight in weights[odd]]) if len(odd) else text
 
 
-def rows(weight: float) -> str:
-    text = rounded(weight, 3, ",")
+def rows(weight: float, digits: int = 3) -> str:
+    text = rounded(weight, digits, ",")
     return f"{text} {'row' if text == '1' else 'rows'}"
 
 

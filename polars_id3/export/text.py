@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.export.choosing import chosen, cuts
-from polars_id3.export.figures import amounts, counted, means, predicted_counts, rounded, rows
+from polars_id3.export.figures import amounts, counted, means, predicted_counts, rows
 from polars_id3.model.conditions import Prose, condition_texts, conditions, readable, readable_name
 from polars_id3.model.shape import reading_order, subtree_sums
 from polars_id3.model.table import NodeTable
@@ -27,7 +27,7 @@ def summary(table: NodeTable) -> str:
     line = (
         f"{notes.settings.get('algorithm', 'decision')} {kind} for {readable_name(header.target)}{groups}: "
         f"{counted(int(nodes['is_leaf'].sum()), 'leaf', 'leaves')}, depth {nodes['depth'][-1]}, "
-        f"{rounded(nodes['n_samples'][0], 8, ',')} rows"
+        f"{rows(nodes['n_samples'][0], digits=8)}"
     )
     if notes.unlabelled_rows:
         line += f" ({notes.unlabelled_rows:,} with a null target left out)"

@@ -28,8 +28,10 @@ def estimates(table: NodeTable) -> pl.Series:
     if table.header.is_regression:
         weight, raw = nodes["n_samples"], nodes["mean"].reshape((-1, 1))
     else:
-        weight = table.weighted_counts.arr.sum()
-        raw = table.weighted_counts / weight
+        # Where class_weight leaves nothing of any row, it can't favour a class.
+        counts = table.weighted_counts if table.weighted_counts[0].sum() > 0 else table.counts
+        weight = counts.arr.sum()
+        raw = counts / weight
     if not (weight > 0).all():  # a node without rows takes its nearest ancestor's figures
         raw = raw[along_paths(nodes, nodes["node_id"].set(weight == 0, None), pl.coalesce)]
     if not (nodes["smoothing"] > 0).any():
@@ -40,7 +42,7 @@ def estimates(table: NodeTable) -> pl.Series:
 def with_estimates(table: NodeTable, estimate: pl.Series) -> NodeTable:
     """The table with these estimates, bounded as its monotone features ask, and the decisions that follow."""
     header = table.header
-    if header.monotone:
+    if header.monotone and len(header.classes) != 1:
         estimate = _monotone(table, estimate)
     if header.is_regression:
         return replace(table, nodes=table.nodes.with_columns(prediction=estimate.arr.first()))

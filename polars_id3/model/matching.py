@@ -26,7 +26,8 @@ def check_columns(features: Iterable[Feature], schema: pl.Schema, role: str = "f
         if name not in schema:
             problems.append(f"{role} {name!r} ({fitted}) is not a column of the frame{suggest(name, schema)}")
         elif not suits(fitted, schema[name]):
-            problems.append(f"{role} {name!r} was fitted as {fitted} but is {schema[name]} here; cast it")
+            mend = "convert it as for the fit" if dtypes.is_text(schema[name]) else "cast it"
+            problems.append(f"{role} {name!r} was fitted as {fitted} but is {schema[name]} here; {mend}")
     if problems:
         raise ID3Error("\n".join(problems))
 

@@ -106,9 +106,10 @@ def _outcomes(
 
 
 def _majorities(table: NodeTable) -> pl.Series:
-    """For each node, the commonest class among its group's training rows."""
-    roots = table.group_root.unique().sort()
-    return decide(None, table.counts[roots])[find(roots, table.group_root)]
+    """For each node, the commonest class among its group's training rows; above the groups, among its own."""
+    root = table.nodes["node_id"].zip_with(table.nodes["depth"] < len(table.header.by), table.group_root)
+    roots = root.unique().sort()
+    return decide(None, table.counts[roots])[find(roots, root)]
 
 
 def _scored(

@@ -26,6 +26,7 @@ from polars_id3.training.selection.folds import Copies, Folds, hands_by_column
 from polars_id3.training.selection.methods import fit_dataset, growers_for
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import as_partitions, assign_roles
+from polars_id3.training.spec.start import check_leaves
 from polars_id3.vectors import positions
 
 MAX_FOLDS = 1000
@@ -94,6 +95,7 @@ def _by_column(data: Dataset, name: str) -> Folds:
 def _scores(folds: Folds, options: Options, progress: Progress) -> Iterator[pl.DataFrame]:
     for copies, data in folds.batches():
         table = fit_dataset(data, options, progress)[0]
+        check_leaves(table, options)
         if options.validation is not None:
             table = pruned_on(
                 table, _for_each_fold(options.validation, table, copies.chosen), validation_weight(options)

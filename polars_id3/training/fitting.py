@@ -17,6 +17,7 @@ from polars_id3.training.growth.progress import Progress
 from polars_id3.training.selection.methods import fit_dataset, growers_for
 from polars_id3.training.spec.options import ClassWeight, Options
 from polars_id3.training.spec.roles import as_partitions, assign_roles
+from polars_id3.training.spec.start import check_leaves
 
 
 def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) -> NodeTable:
@@ -28,6 +29,7 @@ def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) ->
         closing(Progress(options.progress)) as progress,
     ):
         table, settings = fit_dataset(data, options, progress)
+    check_leaves(table, options)
     if options.validation is not None:
         table = pruned_on(table, options.validation, validation_weight(options))
     notes = Notes(

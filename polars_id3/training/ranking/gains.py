@@ -62,7 +62,8 @@ def _searched_gains(frame: Frame, roles: Roles, options: Options) -> pl.LazyFram
             scores = scores.join(gains_by_chance(frontier, counts.sizes), on=["node", "feature"], how="left")
         else:
             scores = scores_of(data, nodes, []).with_columns(chance=0.0)
-    keys = {str(index): pl.lit(values).gather("node") for index, values in enumerate(roots.group_values())}
+    if keys := [values.alias(str(index)) for index, values in enumerate(roots.group_values())]:
+        scores = scores.join(nodes.select("node").hstack(keys).lazy(), on="node")
     return best_first(scores, "node").with_columns(
-        feature_name([each.feature.name for each in data.codings]), pl.col("chance").fill_null(0.0), **keys
+        feature_name([each.feature.name for each in data.codings]), pl.col("chance").fill_null(0.0)
     )

@@ -15,6 +15,8 @@ from polars_id3.tree import Tree
 
 MAX_BINS = 65_534
 MAX_LOOKAHEAD = 64
+_NO_LIMIT = (1 << 31) - 1
+"""No tree is so large, and a limit such as `sys.maxsize` would not fit the counters."""
 
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "algorithm": get_args(kinds.Algorithm),
@@ -50,6 +52,7 @@ def checked(keywords: Mapping[str, Any], known: type = FitOptions) -> Options:
     _check_prunings(given)
     _check_combinations(given)
     given = {name: plain(value) for name, value in given.items()}
+    given |= {name: min(given[name], _NO_LIMIT) for name in ("max_depth", "max_leaves") if name in given}
     if "by" in given:
         given["by"] = (given["by"],) if isinstance(given["by"], str) else tuple(given["by"])
     if "start" in given:
@@ -64,6 +67,8 @@ def _check_values(given: Mapping[str, Any]) -> None:
     for name, (kind, wanted) in _TYPES.items():
         if name in given and not isinstance(given[name], kind):
             raise ID3Error(f"{name} must be {wanted}, not {type(given[name]).__name__} {given[name]!r:.40}")
+    if odd := [name for name in given.get("by", ()) if not isinstance(name, str)]:
+        raise ID3Error(f"by must be {_TYPES['by'][1]}, but it holds {odd[0]!r:.40}")
     for name, least in (("max_depth", 0), ("max_leaves", 1), ("memory_limit", 1), ("seed", 0)):
         check_number(name, given.get(name), least, whole=True)
     for name in ("min_samples_split", "min_samples_leaf", "min_gain", "ccp_alpha", "smoothing"):

@@ -40,6 +40,18 @@ def start_problems(start: NodeTable, schema: pl.Schema, options: Options) -> lis
     return problems
 
 
+def check_leaves(table: NodeTable, options: Options) -> None:
+    """Only the rows show how many branches a start tree's tests need."""
+    if options.start is None or options.max_leaves is None:
+        return
+    leaves = table.group_root.filter(table.nodes["is_leaf"]).unique_counts().sort()[-1]
+    if leaves > options.max_leaves:
+        raise ID3Error(
+            f"start needs max_leaves={leaves} on these rows, as values and nulls that it has not seen get "
+            "new branches, and limits count the whole tree; raise max_leaves"
+        )
+
+
 def restated(start: NodeTable, feature: Feature, stored: pl.Series) -> pl.Series:
     """Values or thresholds of the start tree, in the dtype that this fit has for their feature."""
     fitted = start.header.feature_named[feature.name]
