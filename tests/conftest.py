@@ -1,7 +1,12 @@
+import os
+
 import pytest
 
 import polars_id3  # noqa: F401  (registers .id3)
 from tests.tables import needs_reference
+
+# Without it, scikit-learn skips one of its estimator checks.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 
 def pytest_addoption(parser):

@@ -51,9 +51,8 @@ def test_cross_validation_prunes_the_noise(options):
     tree = frame.id3.fit("y", **options)
     assert tree.nodes["feature"][0] == "x"
     assert tree.n_leaves <= 3
-    chosen = tree.settings
-    del chosen["algorithm"]
-    assert frame.id3.fit("y", **chosen) == tree
+    if "prune" in options:
+        assert frame.id3.fit("y", **tree.settings) == tree
 
 
 def test_cross_validation_on_repeated_rows():

@@ -141,7 +141,9 @@ polars_id3.fit(with_a_rare_part(), "y", memory_limit=1, temp_dir=folder)"""
 
 
 def test_an_interrupted_fit_leaves_no_spill_while_its_traceback_lives(frame, tmp_path, monkeypatch):
-    on_level(monkeypatch, 1, lambda: spill_files(tmp_path) and signal.raise_signal(signal.SIGINT))
+    on_level(
+        monkeypatch, 1, lambda: spill_files(tmp_path) and signal.default_int_handler(signal.SIGINT, None)
+    )
     with pytest.raises(KeyboardInterrupt) as caught:
         frame.id3.fit("y", memory_limit=1, temp_dir=tmp_path)
     assert caught.traceback

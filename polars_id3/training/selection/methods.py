@@ -27,6 +27,7 @@ from polars_id3.vectors import filled, named
 CONFIDENCES = (0.5, 0.25, 0.1, 0.02, 0.002)
 SMOOTHINGS = (2.0, 5.0, 12.0, 30.0, 80.0)
 AUTO_LOOKAHEAD = 8
+LEAF_PENALTY = 0.1
 _DEEPEST_AUTO_LOOKAHEAD = 6
 _CASES_TO_HOLD_OUT = 12_000
 """"auto" holds out folds in turn until it has scored about so many cases."""
@@ -96,7 +97,11 @@ def _automatically(
             results = distilled(own, options, progress)
         else:
             menu = Menu(
-                growers, _smoothings(options), () if options.is_regression else CONFIDENCES, kind["folds"]
+                growers,
+                _smoothings(options),
+                () if options.is_regression else CONFIDENCES,
+                kind["folds"],
+                LEAF_PENALTY,
             )
             results = tuned(own, menu, options, progress)
         ignored = [data.codings[feature].feature.name for feature in data.searched if feature not in searched]

@@ -42,6 +42,8 @@ class Menu:
     confidences: Sequence[float]
     folds: int
     """How many of the folds to hold out in turn."""
+    leaf_penalty: float = 0.0
+    """The errors, among as many cases as a tree was grown on, that a leaf must save."""
 
 
 def try_all(folds: Folds, menu: Menu, options: Options, progress: Progress) -> pl.DataFrame:

@@ -79,5 +79,5 @@ def _cross_validated(roots: Roots, menu: Menu, options: Options, progress: Progr
     if trials.is_empty():
         return untried
     cases = forest.roots[SIZE] * (menu.folds / FOLDS)
-    best = best_trials(trials, cases, options.scoring, is_regression=options.is_regression)
+    best = best_trials(trials, cases, menu.leaf_penalty / (FOLDS - 1), options)
     return pl.concat([best, untried.join(best, on="root", how="anti")]).sort("root")
