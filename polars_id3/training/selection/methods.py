@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -26,9 +27,12 @@ from polars_id3.vectors import filled, named
 
 CONFIDENCES = (0.5, 0.25, 0.1, 0.02, 0.002)
 SMOOTHINGS = (2.0, 5.0, 12.0, 30.0, 80.0)
-AUTO_LOOKAHEAD = 8
+AUTO_LOOKAHEAD = 16
 LEAF_PENALTY = 0.1
 _DEEPEST_AUTO_LOOKAHEAD = 6
+"""Lookahead gains nothing on larger trees, and its time grows with the square of their depth."""
+_MOST_CASES_A_TAUGHT_LEAF = 200
+"""With more for each leaf that is allowed, made-up rows only blur the real ones."""
 _CASES_TO_HOLD_OUT = 12_000
 """"auto" holds out folds in turn until it has scored about so many cases."""
 _AUTO_GROWERS = (
@@ -43,7 +47,7 @@ def growers_for(options: Options) -> list[Settings]:
     if options.algorithm != "auto":
         return [settings_for(options, PRESETS[options.algorithm])]
     presets = list(_AUTO_GROWERS)
-    if _is_small_enough_to_look_ahead(options):
+    if _levels_allowed(options) <= _DEEPEST_AUTO_LOOKAHEAD:
         presets[0] = replace(presets[0], lookahead=AUTO_LOOKAHEAD)
     return list(dict.fromkeys(settings_for(options, preset) for preset in presets))
 
@@ -81,8 +85,9 @@ def _automatically(
     forest = roots.level.forest
     data, noise = forest.data, noise_features(forest.data)
     folds = (_CASES_TO_HOLD_OUT * FOLDS / forest.roots[SIZE]).ceil().clip(1, FOLDS).cast(pl.Int64)
+    is_sparse = (forest.roots[SIZE] / _MOST_CASES_A_TAUGHT_LEAF).log(2) <= _levels_allowed(options)
     kinds = named(
-        distils=gains_from_distilling(roots, options),
+        distils=gains_from_distilling(roots, options) & is_sparse,
         folds=folds,
         **{str(i): each for i, each in noise.items()},
     )
@@ -108,10 +113,10 @@ def _automatically(
         yield from (replace(each, settings=each.settings | {"noise": ignored or None}) for each in results)
 
 
-def _is_small_enough_to_look_ahead(options: Options) -> bool:
-    """Lookahead gains nothing on large trees, and its time grows with the square of their depth."""
+def _levels_allowed(options: Options) -> float:
+    """The depth of the largest balanced two-way tree within the limits."""
     depths = [options.max_depth, options.max_leaves and (options.max_leaves - 1).bit_length()]
-    return any(depth is not None and depth <= _DEEPEST_AUTO_LOOKAHEAD for depth in depths)
+    return min((depth for depth in depths if depth is not None), default=math.inf)
 
 
 def _smoothings(options: Options) -> tuple[float, ...]:
