@@ -90,7 +90,7 @@ def check_number(
     if value is None:
         return
     is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and value != float("inf")):  # type: ignore[operator]
+    if not (is_number and least <= plain(value) <= most and value != float("inf")):
         span = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
         raise ID3Error(f"{option}={value!r} must be a {'whole ' if whole else ''}number {span}")
 

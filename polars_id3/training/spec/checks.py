@@ -89,7 +89,7 @@ def _check_mappings(given: Mapping[str, Any]) -> None:
             for label, price in given[name].items():
                 check_number(f"{name}[{label!r}]", "None" if price is None else price, 0, 1e100)
     for column, way in given.get("monotone", {}).items():
-        if isinstance(way, bool) or way not in (1, -1):
+        if type(plain(way)) not in (int, float) or way not in (1, -1):
             raise ID3Error(f"monotone[{column!r}]={way!r} must be 1 (never falls) or -1 (never rises)")
 
 
