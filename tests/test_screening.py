@@ -99,6 +99,19 @@ def test_the_mend_gives_the_clean_table(form):
     assert_mended(clean.with_columns(x=pl.Series(map(spell, values))), clean)
 
 
+@pytest.mark.parametrize(
+    ("words", "values"),
+    [
+        (["1.5k", "2k", "900", "12 K"], [1500, 2000, 900, 12_000]),
+        (["$1.25M", "$3B", "$950", "-$2.5bn"], [1.25e6, 3e9, 950, -2.5e9]),
+        (["1,5k", "2,25M", "7"], [1500, 2.25e6, 7]),
+    ],
+)
+def test_abridged_amounts_are_written_out(words, values):
+    dirty = pl.DataFrame({"x": words, "y": "p"})
+    assert pasted(refusal(dirty), dirty)["x"].to_list() == values
+
+
 @pytest.mark.parametrize("gap", ["n/a", "?", "", " NA", "-", "#DIV/0!", "NULL", "declined", "1,2,3"])
 @pytest.mark.parametrize(
     ("values", "spell"), [(WHOLE, "{:,}"), ([10 + x % 9 for x in WHOLE], "{}"), (DAYS, "{}")]
@@ -192,6 +205,8 @@ def test_every_call_and_every_layout_of_the_rows_gives_one_refusal():
         ["10.0.0.1", "10.0.0.2"],
         ["555-1234", "555-9876"],
         ["3G", "4G", "5G"],
+        ["2K", "4K", "8K"],
+        ["<10k", "10k-50k", "50k+"],
         ["9th", "10th", "11th", "HS-grad"],
         ["1", "?"],
     ],

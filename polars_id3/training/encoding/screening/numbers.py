@@ -14,6 +14,9 @@ _DIGITS = r"[0-9.,](?:[0-9.,'’ ]*[0-9.])?(?:[eE][-+]?[0-9]+)?"
 _UNIT = r"[\p{L}°][\p{L}°/]*[23]?"
 _INFINITY = "(?i)^[-+]?inf(inity)?$"
 _FEWEST_WITH_A_UNIT = 5
+_EXPONENTS = {"([0-9]) ?[kK]$": "${1}e3", "([0-9]) ?M$": "${1}e6", "([0-9]) ?(?:B|bn)$": "${1}e9"}
+_SURELY_ABRIDGED = "(?:[0-9] ?k|[0-9][.,][0-9]+ ?(?:[KMB]|bn))$"
+"""4K and 12B may be names, but 12k and 1.5M are amounts."""
 
 
 def _grouped(separators: str) -> str:
@@ -37,7 +40,7 @@ class Numbers:
 
     @classmethod
     def among(cls, words: pl.Series) -> Numbers:
-        trimmed = tidy(words).str.replace(_INFINITY, "0")
+        trimmed = _unabridged(Recipe.text(""), tidy(words)).on(tidy(words)).str.replace(_INFINITY, "0")
         before = rf"""(?:="|')?\(?{_SIGN}?(?:{CURRENCY} ?)?{_SIGN}?\(?"""
         after = rf"""(?: ?(?:[%‰]|{CURRENCY}{_shared_unit(trimmed)}))?[-)"]?"""
         digits = trimmed.str.extract(f"^{before}({_DIGITS}){after}$")
@@ -60,7 +63,7 @@ class Numbers:
     def readings(self, start: Recipe) -> list[Reading]:
         """The usual one first."""
         numbers, digits = self.words.filter(self.fits), self.digits.drop_nulls()
-        bare = _without_marks(start.tidied(numbers), numbers)
+        bare = _without_marks(_unabridged(start.tidied(numbers), numbers), numbers)
         point = bare.then_if_needed(numbers, "str.replace_all", ",", "")
         comma = bare.then_if_needed(numbers, "str.replace_all", "[.]", "")
         comma = comma.then_if_needed(numbers, "str.replace", ",", ".")
@@ -76,6 +79,14 @@ class Numbers:
             (_by_last_mark(bare, "[0-9]+"), "the last mark is always the decimal one"),
         ]
         return [Reading(_cast(recipe, numbers), assumption) for recipe, assumption in ways]
+
+
+def _unabridged(recipe: Recipe, words: pl.Series) -> Recipe:
+    """With 1.5k as 1.5e3."""
+    if recipe.on(words).str.contains(_SURELY_ABRIDGED).any():
+        for suffix, exponent in _EXPONENTS.items():
+            recipe = recipe.then_if_needed(words, "str.replace", suffix, exponent)
+    return recipe
 
 
 def _shared_unit(words: pl.Series) -> str:
