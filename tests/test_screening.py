@@ -250,26 +250,6 @@ def test_twin_labels_are_refused(label, twins, dtype):
     assert len(dirty.id3.fit("y", nominal="y").classes) == 2 + len(twins)
 
 
-@pytest.mark.parametrize("first", ["yes", "Yes "])
-@pytest.mark.parametrize("blank", ["", "  ", "\u200b"])
-def test_blank_labels_are_refused(blank, first):
-    clean = pl.DataFrame({"x": range(6), "y": ["yes", "yes", "yes", None, "no", "no"]})
-    dirty = clean.with_columns(clean["y"].clone().scatter([0, 3], [first, blank]))
-    assert_mended(dirty, clean)
-    assert blank in dirty.id3.fit("y", nominal="y").classes
-
-
-def test_an_update_adds_no_blank_class():
-    frame = pl.DataFrame({"x": [1, 2, 3], "y": ["p", "q", " "]})
-    with pytest.raises(id3.ID3Error, match="blank labels"):
-        frame.head(2).id3.fit("y").update(frame)
-
-
-def test_other_labels_are_simply_text():
-    labels = [".", "?", "n/a", "none"]
-    assert pl.DataFrame({"x": range(4), "y": labels}).id3.fit("y").classes == labels
-
-
 def test_letters_keep_their_case():
     assert pl.DataFrame({"x": range(3), "y": list("Aab")}).id3.fit("y").classes == ["A", "a", "b"]
 

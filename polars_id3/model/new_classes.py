@@ -31,11 +31,6 @@ class ClassList:
 
     def _add(self, new: pl.Series) -> None:
         header = self.header
-        if new.dtype == pl.String and (blanks := new.filter(new.str.strip_chars() == "").sort().to_list()):
-            raise ID3Error(
-                f"target {header.target!r} has blank labels, which would be a class; leave their rows out "
-                f"with .with_columns(pl.col({header.target!r}).cast(pl.String).replace({blanks}, None))"
-            )
         typed = new.cast(header.classes.dtype, strict=False).drop_nulls()
         stored = (*(header.stored_classes or ()), *dtypes.to_stored(typed))
         if len(stored) > MAX_CLASSES:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.dtypes import fold
-from polars_id3.errors import ID3Error, listing
+from polars_id3.errors import ID3Error, listing, warn
 from polars_id3.model.header import MAX_CLASSES
 from polars_id3.training.encoding.screening.contents import Contents
 from polars_id3.training.encoding.screening.identifiers import NEARLY_ALL
-from polars_id3.training.encoding.screening.recipes import Recipe, statement, tidy
+from polars_id3.training.encoding.screening.recipes import Recipe, statement
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import TARGET, Roles
 
@@ -54,31 +54,22 @@ def _check_spellings(classes: pl.Series, contents: Contents, target: str) -> Non
     # 'A' and 'a' may be two letters to recognise, but 'Y' and 'y' are one answer.
     if any({word.lower() for word in folded if word} == initials for initials in _INITIALS):
         folded = folded.str.to_lowercase()
-    is_blank = tidy(classes) == ""
-    is_twin = folded.is_duplicated() & (folded != "")
-    findings, mend = [], Recipe.text(target)
-    if is_blank.any():
-        findings.append("blank labels, which would be a class. Make them null, to leave their rows out")
-        mend = mend.then("replace", classes.filter(is_blank).to_list(), None)
-    if is_twin.any():
+    if folded.n_unique() < len(folded) and (is_twin := folded.is_duplicated() & (folded != "")).any():
         twins = classes.filter(is_twin).to_frame("label").sort(folded.filter(is_twin), "label")["label"]
-        findings.append(
-            f"labels that differ only in spaces, case or form ({listing(twins.to_list(), 6)}), "
-            "which would split a class. Give each class one spelling"
-        )
-        mend = _one_spelling(mend, classes.filter(~is_blank), folded.filter(~is_blank), contents)
-    if findings:
         raise ID3Error(
-            f"target {target!r} has {'. It also has '.join(findings)}:"
-            + statement(f"with_columns({mend.code})")
-            + f"To keep each label as a class, pass nominal={target!r}"
+            f"target {target!r} has labels that differ only in spaces, case or form "
+            f"({listing(twins.to_list(), 6)}), which would split a class. Give each class one spelling:"
+            + statement(f"with_columns({_one_spelling(classes, folded, contents, target).code})")
+            + f"To keep them as different classes, pass nominal={target!r}"
         )
+    if "" in folded:
+        warn(f"target {target!r} has blank values, which count as a class; make them null to leave them out")
 
 
-def _one_spelling(text: Recipe, classes: pl.Series, folded: pl.Series, contents: Contents) -> Recipe:
+def _one_spelling(classes: pl.Series, folded: pl.Series, contents: Contents, target: str) -> Recipe:
     """Without outer spaces, and then as most of the class's rows spell it."""
     rows = contents.rows_with(TARGET, classes.to_list())
-    trimmed = text.then_if_needed(classes, "str.strip_chars")
+    trimmed = Recipe.text(target).then_if_needed(classes, "str.strip_chars")
     spellings = (
         pl.DataFrame({"key": folded, "label": trimmed.on(classes), "rows": [rows[word] for word in classes]})
         .group_by("key", "label")
