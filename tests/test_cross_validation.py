@@ -1,5 +1,6 @@
 """Folds: how they are dealt, and that each scores as a separate fit would."""
 
+import itertools
 from dataclasses import replace
 
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from polars_id3.training.cross_validation import cross_validation_table
+from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.spec.checks import checked
 from polars_id3.training.spec.switches import Switches
 from tests.tables import AS_IF_LARGE, random_table
@@ -101,3 +103,9 @@ def test_each_fold_scores_as_a_separate_fit(options):
             "depth": tree.depth,
         }
         assert {name: score[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_null_hashes_like_no_small_number():
+    values = [None, *range(-50, 50)]
+    columns = [pl.Series(each) for each in zip(*itertools.product(values, values), strict=True)]
+    assert row_hashes(columns, len(columns[0])).n_unique() == len(values) ** 2

@@ -16,6 +16,7 @@ from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import filled, keep, number
 
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
+_NULL_BITS = 0xD1B54A32D192ED03
 _HASHES = 1 << 64
 _ROWS_A_BUCKET = 64
 _FEWEST_ROWS = 1 << 13
@@ -39,7 +40,7 @@ def _bits(values: pl.Series) -> pl.Series:
         bits = physical.cast(pl.Float64).reinterpret(dtype=pl.UInt64)
     else:
         bits = physical.cast(pl.UInt64, wrap_numerical=True)
-    return bits.fill_null(_ODD_MULTIPLIER) if bits.has_nulls() else bits
+    return bits.fill_null(_NULL_BITS) if bits.has_nulls() else bits
 
 
 def sample_rows(chunks: Holder[Chunk], names: Sequence[str], rows: int, buckets: int) -> pl.DataFrame:
