@@ -61,10 +61,8 @@ class SharedRows:
                 coming = len(found) + int(self.batch.walker.branch_count[moving["node"]].sum())
                 if coming > PARTS_AT_ONCE and end - first > 1:
                     middle = (first + end) // 2
-                    (moving, moving_later), (found, found_later) = (
-                        _halves(moving, middle),
-                        _halves(found, middle),
-                    )
+                    (moving, moving_later) = _halves(moving, middle)
+                    (found, found_later) = _halves(found, middle)
                     waiting.append((middle, end, moving_later, found_later))
                     end = middle
                     continue

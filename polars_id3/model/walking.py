@@ -88,10 +88,8 @@ class Walker:
         self._has_ordered = not all(feature.is_matched_by_value for feature in features)
         self._has_nominal = any(feature.is_matched_by_value for feature in features)
         self._readers: list[Callable[[pl.Series], pl.Series]] = []
-        self.slot, self._door_count = (
-            filled(len(features), count, pl.UInt32),
-            filled(_HIGH_DOOR + 1, count, pl.UInt64),
-        )
+        self.slot = filled(len(features), count, pl.UInt32)
+        self._door_count = filled(_HIGH_DOOR + 1, count, pl.UInt64)
         self._threshold, self._is_nominal = filled(0.0, count, pl.Float64), filled(0, count, pl.UInt8)
         asked = conditions(table)
         by_feature = asked.partition_by("tested", as_dict=True)

@@ -65,11 +65,9 @@ def _counted(predictor: Predictor, batch: Examples) -> pl.DataFrame:
 
 
 def _shared_out(kinds: pl.DataFrame, shared: SharedRows) -> Iterator[pl.DataFrame]:
-    most_groups, share, is_divided = (
-        kinds["kind"].unique_counts().sort()[-1],
-        pl.col("share"),
-        pl.col("is_divided"),
-    )
+    most_groups = kinds["kind"].unique_counts().sort()[-1]
+    share = pl.col("share")
+    is_divided = pl.col("is_divided")
     for parts in shared.parts(with_divisions=True):
         for some in parts.iter_slices(max(1, _NODES_AT_ONCE // most_groups)):
             yield some.join(kinds, on="kind").select(

@@ -46,10 +46,8 @@ class Counts:
         above: Leftovers,
         amounts: tuple[str, ...],
     ) -> None:
-        self.shards, self.leftovers = (
-            shards,
-            Leftovers(frame_of([each for each in nodes if each.name != "class_counts"])),
-        )
+        self.shards = shards
+        self.leftovers = Leftovers(frame_of([each for each in nodes if each.name != "class_counts"]))
         is_plain = shards.only is not None and not shards.only.has_repeats
         self._work = Workload(data, nodes, labels, amounts, is_plain, set(above.orders))
         self._subtraction = Subtraction(nodes, above.nodes, above.tables, [ROWS, *amounts])

@@ -161,11 +161,9 @@ def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:
     """A value t with low <= t < high, halfway between them where the dtype can hold that."""
-    pair, a, b = (
-        pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()}),
-        pl.col("low"),
-        pl.col("high"),
-    )
+    pair = pl.DataFrame({"low": low.to_physical(), "high": high.to_physical()})
+    a = pl.col("low")
+    b = pl.col("high")
     if not low.dtype.is_float():
         halfway = pair.select(a // 2 + b // 2 + (a % 2 + b % 2) // 2).to_series()
         return from_physical(halfway, low.dtype)

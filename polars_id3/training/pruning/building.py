@@ -59,10 +59,8 @@ def _default_objective(forest: Forest, greedy: pl.DataFrame, options: Options) -
     if options.is_regression:
         left = sum_by(greedy["root"], only_where(greedy["is_leaf"], forest.errors(greedy)), count)
         return Objective((left / forest.roots[SIZE] * LEAF_PENALTY).clip(lower_bound=1e-300))
-    penalty, nodes = (
-        filled(LEAF_PENALTY, count, pl.Float64),
-        greedy.filter(pl.col("depth") == len(forest.data.header.by)),
-    )
+    penalty = filled(LEAF_PENALTY, count, pl.Float64)
+    nodes = greedy.filter(pl.col("depth") == len(forest.data.header.by))
     if forest.data.header.costs is not None:
         # Costs are scaled to the tree's weight, so the penalty must be too.
         penalty *= (nodes["class_counts"] * forest.roots["class_factors"]).arr.sum() / forest.roots[WEIGHT]

@@ -83,10 +83,8 @@ class Folds:
             used
             / max(1, data.cells_at_once // (data.rows * max(len(data.codings), len(data.header.classes))))
         )
-        at_once, classes = (
-            math.ceil(used / batches),
-            None if data.header.is_regression else data.header.classes,
-        )
+        at_once = math.ceil(used / batches)
+        classes = None if data.header.is_regression else data.header.classes
         for first in range(0, used, at_once):
             chosen = range(first, min(first + at_once, used))
             copies = Copies(data.codings, features, classes, self.count, chosen, WEIGHT in data.amounts)

@@ -146,10 +146,8 @@ def _score_batch(
     tables = {index: fetched.pop(0).rechunk() for index in spans}
 
     def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
-        index, cells = (
-            part["block"][0],
-            pl.concat([part["cell"].head(1), part["beyond"]]).unique(maintain_order=True),
-        )
+        index = part["block"][0]
+        cells = pl.concat([part["cell"].head(1), part["beyond"]]).unique(maintain_order=True)
         found = raw_values.between(tables[index], cells[0], cells[-1]).rechunk()
         return blocks[index].segments.block, blocks[index].candidates(cells, part["cell"][-1], found)
 

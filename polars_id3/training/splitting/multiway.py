@@ -110,10 +110,8 @@ def _nulls_joining(segments: Segments, known: Known, entries: pl.DataFrame) -> l
     if limits.on_size:
         light = _light(limits, segment, branches[WEIGHT], branches[SIZE])
         light = run_sums(light, ends)[run] - light + _light(limits, segment, weight, size)
-    code, gain = (
-        entries["code"].filter(value_ends),
-        segments.relative(segment, segments.node_cost[segment] - cost),
-    )
+    code = entries["code"].filter(value_ends)
+    gain = segments.relative(segment, segments.node_cost[segment] - cost)
     found = keep(
         candidates(segment, gain, code, information=spent, null_with=code), limits.allows(count[run], light)
     )

@@ -141,10 +141,8 @@ def _best_of_all(segments: Segments, known: Known) -> pl.DataFrame:
         return [left, tile(sum(by_value[1:], by_value[0]), subsets) - left]
 
     sides, segment, impurity = by_slot(entries[WEIGHT]), tile(owners, subsets), segments.criterion.impurity
-    weights, slot_total = (
-        [run_sums(side, group_ends) for side in sides],
-        tile(segments.total[owners][slot_run], subsets),
-    )
+    weights = [run_sums(side, group_ends) for side in sides]
+    slot_total = tile(segments.total[owners][slot_run], subsets)
     gain = known.before[segment]
     for side, weight in zip(sides, weights, strict=True):
         terms = sum_runs(impurity.term(side / slot_total), group_ends)
