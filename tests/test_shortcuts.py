@@ -7,6 +7,7 @@ import pytest
 
 from polars_id3.training.counting import counts, packed_keys, presorted, subtraction
 from polars_id3.training.counting.blocks import Method
+from polars_id3.training.routing import steps
 from polars_id3.training.spec.switches import Switches
 from polars_id3.training.splitting import multiway
 from tests.tables import PRESETS, assert_same_tree, fit_with, random_table
@@ -82,10 +83,11 @@ def test_those_switches_reach_the_shortcuts(monkeypatch):
     watch(subtraction.Subtraction, "_completed")
     watch(packed_keys._Counter, "_count_bundled")
     watch(multiway, "_by_aggregation")
+    watch(steps.TakeBranch, "branches", lambda step, split, code, *settle: not settle and "recalled")
     watch(multiway, "_by_running_sums")
     frame = random_table(2, 1000, nominal=4, ordered=4, classes=2)
     fit_with(PLAIN, frame)
-    assert taken == {Method.SORTED_KEYS, "_by_aggregation"}
+    assert taken == {False, Method.SORTED_KEYS, "_by_aggregation"}
     taken.clear()
     for switches in (EAGER, BUCKETS):
         fit_with(switches, frame, algorithm="cart")
@@ -94,6 +96,7 @@ def test_those_switches_reach_the_shortcuts(monkeypatch):
         False,
         *Method,
         "kept",
+        "recalled",
         "_completed",
         "_count_bundled",
         "_by_running_sums",

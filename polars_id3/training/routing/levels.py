@@ -5,6 +5,7 @@ Neither ever changes, so one level may be entered many times, and one frontier d
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -61,8 +62,8 @@ class Record:
 class Level:
     forest: Forest
     record: Record
-    shards: Holder[Shard]
-    """Their parts are on the branches above these nodes."""
+    shards: Callable[[], Holder[Shard]]
+    """Their parts are on the branches above these nodes. They may be sent there only when asked for."""
     branches: pl.Series
     children: pl.Series
     """For each of those branches, a position among the nodes."""
@@ -99,7 +100,7 @@ class Level:
             amounts,
             forest.data.weight_grid,
         )
-        return Frontier(forest, nodes, self.depth, self.shards.map(step), amounts, above or Leftovers())
+        return Frontier(forest, nodes, self.depth, self.shards().map(step), amounts, above or Leftovers())
 
 
 @dataclass(frozen=True)

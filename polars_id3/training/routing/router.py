@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.model.shape import sum_by
+from polars_id3.training.counting.counts import Leftovers
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import MAX_CLASS_COUNTS, Dataset
+from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing import branching, steps
 from polars_id3.training.routing.levels import Forest, Frontier, Level, Record
-from polars_id3.training.routing.totals import keys_of, merged, totals_of
+from polars_id3.training.routing.totals import keys_of, merged, recalled, totals_of
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, RIGHT, ROWS, SIZE, SPLITS
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.spec.settings import Settings
+from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import (
     divide,
     filled,
@@ -43,15 +47,14 @@ def top_level(data: Dataset, settings: Settings) -> Level:
     places = named(node_id=zero, parent_id=filled(None, 1, pl.UInt32), depth=zero, root=zero)
     forest, nodes = _described(forest, places, totals, are_roots=True)
     record = Record(nodes, named(child=zero, branch=zero), pl.DataFrame())
-    return Level(forest, record, shards, zero, zero, 1, None, data.amounts)
+    return Level(forest, record, lambda: shards, zero, zero, 1, None, data.amounts)
 
 
-def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
+def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Leftovers | None = None) -> Level:
     """The level below these SPLITS, whose nodes get the ids from `first_id`."""
     forest, parents = frontier.forest, frontier.nodes
     criterion, step = forest.criterion, _branch_step(frontier, splits)
-    shards = frontier.shards.map(step)
-    totals = shards.reduce(partial(totals_of, criterion, step.space), partial(merged, criterion))
+    shards, totals = _sent(frontier, step, splits["node"], counted or Leftovers())
     if splits["kept"].count():
         totals = _with_empty_branches(criterion, totals, splits, step)
 
@@ -113,6 +116,16 @@ def _branch_step(frontier: Frontier, splits: pl.DataFrame) -> steps.TakeBranch:
     fan_outs = pl.Series([c.width if c.feature.nominal else RIGHT + 1 for c in codings], dtype=pl.UInt64)
     split_of = None if len(splits) == nodes else spread(splits["node"], positions(len(splits)), nodes)
     return steps.TakeBranch(tests, split_of, int(number(fan_outs[feature].max())))
+
+
+def _sent(
+    frontier: Frontier, step: steps.TakeBranch, nodes: pl.Series, counted: Leftovers
+) -> tuple[Callable[[], Holder[Shard]], pl.DataFrame]:
+    criterion = frontier.forest.criterion
+    if (totals := recalled(criterion.labels, step, nodes, counted.tables)) is not None:
+        return cache(partial(frontier.shards.map, step)), totals
+    sent = frontier.shards.map(step)
+    return lambda: sent, sent.reduce(partial(totals_of, criterion, step.space), partial(merged, criterion))
 
 
 def _with_empty_branches(
