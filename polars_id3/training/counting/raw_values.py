@@ -10,10 +10,20 @@ import polars as pl
 from polars_id3.threads import parallel_map
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.tables import amounts_of, count_sparsely, widened
-from polars_id3.training.encoding.coding import ascending_distinct
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import LABEL, ROWS
-from polars_id3.vectors import divide, filled, keep, key_dtype, lookup, named, recast
+from polars_id3.vectors import (
+    divide,
+    filled,
+    keep,
+    key_dtype,
+    lookup,
+    named,
+    recast,
+    run_ends,
+    run_index,
+    spread,
+)
 
 Values = dict[tuple[Block, int], pl.DataFrame]
 """The parts in open buckets, by block and by the position of the feature in it."""
@@ -58,8 +68,10 @@ def between(table: pl.DataFrame, first: int, last: int) -> pl.DataFrame:
 
 def in_order(cells: pl.Series, table: pl.DataFrame, labels: int) -> pl.DataFrame:
     """Sort and add up by one packed key, which is several times faster than by three columns."""
-    cuts = ascending_distinct(table["cut"])
-    place = cells.search_sorted(table["cell"]).cast(pl.UInt64) * len(cuts) + cuts.search_sorted(table["cut"])
+    order = table["cut"].arg_sort()
+    ends = run_ends(ascending := table["cut"][order])
+    cuts, rank = ascending.filter(ends), spread(order, run_index(ends), len(order), 0)
+    place = cells.search_sorted(table["cell"]).cast(pl.UInt64) * len(cuts) + rank
     amounts = table.drop(_KEY)
     is_plain = amounts.width == 1 and amounts[ROWS].max() == 1
     key, *sums = count_sparsely(place * labels + table[LABEL], pl.DataFrame() if is_plain else amounts)

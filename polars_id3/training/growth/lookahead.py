@@ -100,7 +100,10 @@ class Lookahead:
             self.search.best_of(frontier, best).with_columns(tier=0),
             best.sort("node", *by_gain).with_columns(tier=pl.when(is_leading).then(1).otherwise(2)),
         ]
-        if ordered := [feature for feature in data.searched if not data.codings[feature].feature.nominal]:
+        # A feature's other cuts can't be among the candidates unless its best one could.
+        could_lead = pl.col("gain").round(9).rank("min", descending=True).over("node") <= self.width
+        features = best.filter(could_lead)["feature"].unique().sort()
+        if ordered := [feature for feature in features if not data.codings[feature].feature.nominal]:
             for window in _WINDOWS:
                 inside = replace(search, window=window).best_by_feature(frontier, frontier.count(ordered))
                 found += [each.drop_nulls("cut").with_columns(tier=2) for each in inside]
