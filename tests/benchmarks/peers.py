@@ -93,12 +93,12 @@ def run(folder, is_wanted, seed, data):
         return fastest(theirs.values()).seconds / ours.seconds
 
     header("Work", "polars_id3", "Each peer's time over ours (its time and memory)")
-    ratios = {"the public tables": [], "predict, depth 8": [], "predict, fully grown": []}
+    ratios = {"the public tables but flights": [], "predict, depth 8": [], "predict, fully grown": []}
     for name, table, options, depth, peers in FITS:
         if is_wanted(name) and (table[1] or data.is_dir()):
             ours = measure(contenders.ours, path(*table), options)
             ratio = report(name, ours, {peer: peer_fit(peer, table, depth) for peer in peers})
-            ratios["the public tables"] += [] if table[1] else [ratio]
+            ratios["the public tables but flights"] += [] if table[1] or table[0] == "flights" else [ratio]
     for depth, group in ((8, "predict, depth 8"), (None, "predict, fully grown")):
         for kind in filter(lambda kind: is_wanted(f"{group}, 2M {kind}"), KINDS):
             ways = ["codes"] if kind == "floats" else ["codes", "categories"]
