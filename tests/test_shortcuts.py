@@ -36,6 +36,7 @@ EAGER = Switches(
     rows_a_subtracted_key=0,
     entries_for_running_sums=0,
     candidates_to_thin=0,
+    classes_to_set_aside=0,
 )
 BUCKETS = replace(EAGER, most_ranks=20, buckets=15, rows_a_node_to_rank=0, cells_for_value_lists=NEVER)
 
@@ -116,3 +117,22 @@ def test_a_useless_split_gains_exactly_nothing():
     frame = pl.DataFrame({"a": list("xxyy") * 25, "b": list("xyxy") * 25, "y": [0, 1, 1, 0] * 25})
     assert frame.id3.gains("y")["gain"].to_list() == [0, 0]
     assert frame.id3.fit("y").nodes["gain"].drop_nulls().to_list() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_leaves": 40, "algorithm": "cart"},
+        {"max_depth": 4, "algorithm": "c45", "weight": "w"},
+        {"max_depth": 3, "algorithm": "cart", "lookahead": 4},
+        {"max_depth": 4, "by": "x0", "class_weight": "balanced"},
+        {"memory_limit": 1 << 20},
+    ],
+)
+def test_counts_of_many_classes_come_back_to_their_nodes(options):
+    frame = random_table(3, 3000, nominal=3, ordered=3, classes=70, nulls=0.1, weights="whole")
+    aside, in_place = (
+        fit_with(Switches(classes_to_set_aside=classes), frame, task="classification", **options)
+        for classes in (0, NEVER)
+    )
+    assert aside.n_leaves > 1 and aside == in_place

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_id3.training.counting.counts import Leftovers
 from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.growth.assembly import assembled
+from polars_id3.training.growth.assembly import assembled, with_counts_aside
 from polars_id3.training.growth.plans import Plan
 from polars_id3.training.routing.levels import Frontier, Level, Record
 from polars_id3.training.routing.router import route, splits_on, top_level
@@ -73,12 +73,21 @@ class Descent:
     """A level is entered whole if its parts fit the budget, and otherwise a run of nodes at a time.
 
     Each run's subtrees are then finished before the next is entered, unless growth is `level_by_level`.
+    The records' nodes are sure to have their `class_counts` only if it `keeps_counts`.
     """
 
-    def __init__(self, roots: Roots, plan: Plan | None = None, *, level_by_level: bool = False) -> None:
+    def __init__(
+        self,
+        roots: Roots,
+        plan: Plan | None = None,
+        *,
+        level_by_level: bool = False,
+        keeps_counts: bool = False,
+    ) -> None:
         self._roots, self._plan, self._next = roots, plan, 0 if level_by_level else -1
         level = roots.level if plan is None else plan.at_roots(roots.level)
-        self.records = [*roots.above, level.record]
+        self._keeps_counts = keeps_counts
+        self.records = [self._kept(each) for each in (*roots.above, level.record)]
         self._count = int(level.nodes["node_id"][-1]) + 1
         self._waiting = deque([_Waiting(level, None)])
 
@@ -113,12 +122,15 @@ class Descent:
         level = route(frontier, splits, self._count, leftovers)
         level = level if self._plan is None else self._plan.below(frontier, level)
         self._count += len(level.nodes)
-        self.records.append(level.record)
+        self.records.append(self._kept(level.record))
         self._waiting.append(_Waiting(level, leftovers))
 
     def nodes(self, undone: list[int] | None = None) -> pl.DataFrame:
         """The NODES, without the splits of some. This ends the descent."""
         return assembled(self.records, self._roots.level.forest, undone or [])
+
+    def _kept(self, record: Record) -> Record:
+        return record if self._keeps_counts else with_counts_aside(record, self._roots.level.forest)
 
     def _runs(
         self, level: Level, may_split: Callable[[Level], pl.Series] | None

@@ -54,7 +54,7 @@ class Grower:
             descent.route(frontier, splits, counts.leftovers)
 
     def _finish(self, candidates: Roots, rollout: Rollout) -> list[Record]:
-        descent = Descent(candidates)
+        descent = Descent(candidates, keeps_counts=True)
         self._descend(descent, rollout.search, rollout, LeafBudget(None, descent.records))
         return descent.records
 

@@ -56,6 +56,8 @@ class Record:
     """Each `branch` with the `child` that it leads to, by its id."""
     splits: pl.DataFrame
     """The SPLITS that led here, with each one's `node_id`, `root`, `weight`, `n_missing` and `known_gain`."""
+    counts: pl.DataFrame | None = None
+    """In place of the nodes' `class_counts`: the `node_id`, `label` and `count` of those that are not 0."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Switches:
     entries_for_running_sums: int = 1 << 12
     """Multiway splits of a smaller count table are scored by the lazy aggregations."""
     candidates_to_thin: int = 1000
+    classes_to_set_aside: int = 64
+    """From so many classes, a growing tree holds only the class counts that are not 0."""
     cases_to_deal_exactly: int = 1 << 20
     """A larger class is dealt into folds by its hashes alone. This one switch changes the folds."""
     cells_at_once: int = 1 << 22
