@@ -53,7 +53,8 @@ def test_intervals_are_wilsons_and_students():
     wilson = stats.binomtest(12, 100).proportion_ci(method="wilson")
     assert found.select("rate_low", "rate_high").row(0) == pytest.approx(tuple(wilson))
     for count in (2, 3, 5, 40):
-        values = np.random.default_rng(count).normal(size=count)
+        half = np.random.default_rng(count).normal(size=count // 2)
+        values = np.concatenate([half, -half, [0.0] * (count % 2)])
         found = pl.DataFrame({"y": values + 1e9}).id3.segments(ONE_MEAN)
         reach = stats.sem(values) * stats.t.ppf(0.975, count - 1)
         assert (found["rate_high"] - found["rate"]).item() == pytest.approx(reach, rel=0.003)
@@ -80,6 +81,8 @@ def test_kinds_of_weight(tree, values):
         (0.05, 200, "skewed"),
         (0.3, 100, "heavy positives"),
         (0.3, 300, "light positives"),
+        (0.01, 100, "heavy positives"),
+        (0.05, 20, "heavy positives"),
         (None, 5, "none"),
         (None, 100, "skewed"),
     ],
@@ -94,7 +97,45 @@ def test_intervals_cover_the_truth(rate, rows, weights):
     found = frame.id3.segments(ONE_MEAN if rate is None else ONE_LEAF, by="trial", weight="w")
     covered = ((found["rate_low"] <= truth) & (truth <= found["rate_high"])).mean()
     # With under one case expected, counts are too coarse for any interval to cover exactly 95%.
-    assert 0.925 < covered < (0.99 if rate == 0.002 else 0.975)
+    assert 0.925 < covered < (0.995 if rate and rate * rows <= 1 else 0.975)
+
+
+def test_a_class_that_never_occurs_has_no_known_weight():
+    frame = pl.DataFrame({"y": [False] * 3, "w": [0.5, 1.0, 2.5]})
+    for labels, expected in ((pl.col("y"), (0, None)), (~pl.col("y"), (None, 1))):
+        found = frame.with_columns(labels).id3.segments(ONE_LEAF, weight="w")
+        assert found.select("rate_low", "rate_high").row(0) == expected
+
+
+@pytest.mark.parametrize("rows", [5, 20, 100])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(("shape", "mean"), [("normal", 0), ("exponential", 1), ("lognormal", np.exp(0.5))])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_intervals_cover_the_means_of_skewed_leaves(shape, mean, sign, rows, is_weighted):
+    draw, leaves, trials = np.random.default_rng(1), 10, 200
+    index = np.arange(leaves * trials * rows)
+    scale = sign * (1 + index % leaves / leaves)
+    frame = pl.DataFrame({"x": index % leaves, "trial": index // leaves % trials, "truth": mean * scale})
+    frame = frame.with_columns(
+        y=getattr(draw, shape)(size=len(index)) * scale,
+        w=draw.uniform(0.5, 2, len(index)) if is_weighted else 1,
+    )
+    tree = frame.with_columns(y=pl.col("x") / 2).id3.fit("y", features=["x"], task="regression")
+    truths = frame.id3.explain(tree).select("node_id", "truth").unique()
+    found = frame.id3.segments(tree, by="trial", weight="w").join(truths, on="node_id")
+    assert len(found) == leaves * trials
+    assert 0.925 < found.select(pl.col("truth").is_between("rate_low", "rate_high").mean()).item() < 0.975
+
+
+def test_the_skew_of_a_mean_is_the_same_in_any_batches(monkeypatch):
+    values = np.random.default_rng(0).exponential(size=5000)
+    monkeypatch.setattr("polars_id3.model.examples._BATCH_CELLS", 1)
+    found = pl.DataFrame({"y": np.sort(values) + 1e6}).id3.segments(ONE_MEAN)
+    quantile = stats.t.ppf(0.975, len(values) - 1)
+    lean = stats.skew(values, bias=False) * (2 * quantile**2 + 1) / (6 * len(values) ** 0.5)
+    assert (found["rate_high"] + found["rate_low"] - 2 * found["rate"]).item() == pytest.approx(
+        lean * stats.sem(values), rel=1e-4
+    )
 
 
 def test_refusals():

@@ -19,3 +19,9 @@ def pooled_moments(weight: pl.Expr) -> list[pl.Expr]:
     """The `mean` and `squares` of groups taken together, from each one's own."""
     mean, squares = moments(pl.col("mean"), weight)
     return [mean, squares + pl.col("squares").sum()]
+
+
+def cubes(value: pl.Expr, weight: pl.Expr, squares: pl.Expr | float = 0.0) -> pl.Expr:
+    """The sum of cubes around the mean. If values are themselves means, their own cubes must be added."""
+    offset = value - (value * weight).sum() / weight.sum()
+    return (offset * (offset * offset * weight + 3 * squares)).sum().alias("cubes")

@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from polars_id3.measures.moments import moments, pooled_moments
+from polars_id3.measures.moments import cubes, moments, pooled_moments
 from polars_id3.model.examples import Examples, each_batch, labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.reports.pooling import pooled, summed
@@ -20,6 +20,7 @@ SCHEMA = {"node_id": pl.Int64(), "rule": pl.String()} | dict.fromkeys(
 )
 
 _ROWS_OF_DOUBT = 5
+_ROWS_TO_SHOW_A_TAIL = 100
 _PLACE = ("group", "node")
 _RATE, _ROWS = pl.col("rate"), pl.col("rows")
 _SQUARED = pl.col("squared_rows")
@@ -59,27 +60,39 @@ def _rates(
         return summed([rows], _PLACE)
 
     places = pooled(each_batch(count, examples), partial(summed, keys=_PLACE))
-    size = _ROWS**2 / _SQUARED / _design_effect() if weighing.is_importance else _ROWS
-    places = places.with_columns(rate=(pl.col("hits") / _ROWS).clip(0.0, 1.0)).with_columns(size=size)
-    return places, rate_interval(_RATE, pl.col("size"))
+    places = places.with_columns(rate=(pl.col("hits") / _ROWS).clip(0.0, 1.0))
+    if not weighing.is_importance:
+        return places, rate_interval(_RATE, _ROWS)
+    hits, squared_hits = pl.col("hits"), pl.col("squared_hits")
+    inside, outside = _typical(hits, squared_hits), _typical(_ROWS - hits, _SQUARED - squared_hits)
+    return places.with_columns(tilt=inside / outside), _tilted_interval(pl.col("tilt"))
 
 
-def _design_effect() -> pl.Expr:
-    """How much more a rate varies than uneven weights alone explain, because one class is the heavier.
+def _tilted_interval(tilt: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Where a positive row weighs `tilt` times another: the interval of the rows' own rate, tilted back."""
+    untilted = _RATE / tilt + (1 - _RATE)
+    size = _ROWS**2 / _SQUARED * untilted * (_RATE * tilt + (1 - _RATE))
+    bounds = rate_interval(_RATE / tilt / untilted, size)
+    low, high = (each * tilt / (each * tilt + (1 - each)) for each in bounds)
+    # Nothing tells what a class that never occurs would weigh.
+    return pl.when(_RATE.min() < 1).then(low), pl.when(_RATE.max() > 0).then(high)
 
-    A place may hold few rows of a class or none, so each class's typical weight is the whole group's.
+
+def _typical(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
+    """The weight of a row of one class. A place may hold few of them or none, so it is the whole group's.
+
+    A few light rows are no proof that their class is light. So they are drawn up towards the group's
+    weight, or further if the class is the heavier in the whole frame.
     """
 
-    def typical(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
-        weight, squares = weight.sum().over("group"), squares.sum().over("group")
-        own, overall = squares / weight, _SQUARED.sum().over("group") / _ROWS.sum().over("group")
-        # A few light rows are no proof that their class is light.
-        doubt = _ROWS_OF_DOUBT / (_ROWS_OF_DOUBT + weight / own)
-        return (own * (overall / own).clip(lower_bound=1.0) ** doubt).fill_nan(overall)
+    def within_group(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
+        return (squares.sum() / weight.sum()).over("group")
 
-    inside = typical(pl.col("hits"), pl.col("squared_hits"))
-    outside = typical(_ROWS - pl.col("hits"), _SQUARED - pl.col("squared_hits"))
-    return ((1 - _RATE) * inside + _RATE * outside) / (_RATE * inside + (1 - _RATE) * outside)
+    own, rest = within_group(weight, squares), within_group(_ROWS - weight, _SQUARED - squares)
+    to_the_rest = squares.sum() / weight.sum() * (_ROWS - weight).sum() / (_SQUARED - squares).sum()
+    expected = pl.max_horizontal(within_group(_ROWS, _SQUARED), (rest * to_the_rest).fill_nan(0.0))
+    doubt = _ROWS_OF_DOUBT / (_ROWS_OF_DOUBT + weight.sum().over("group") / own)
+    return (own * (expected / own).clip(lower_bound=1.0) ** doubt).fill_nan(expected)
 
 
 def _means(
@@ -93,21 +106,35 @@ def _means(
         return pl.concat(
             rows.with_columns(weight=batch.weight**power)
             .group_by(_PLACE)
-            .agg(weight.sum(), *moments(pl.col("value"), weight))
+            .agg(weight.sum(), *moments(pl.col("value"), weight), cubes(pl.col("value"), weight))
             .with_columns(power=power)
             for power in ((1, 2) if weighing.may_be_importance else (1,))
         )
 
     def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        merged = pl.concat(parts).group_by(*_PLACE, "power").agg(weight.sum(), *pooled_moments(weight))
+        third = cubes(pl.col("mean"), weight, pl.col("squares")) + pl.col("cubes").sum()
+        merged = pl.concat(parts).group_by(*_PLACE, "power").agg(weight.sum(), *pooled_moments(weight), third)
         return merged.select(parts[0].columns)
 
     counted = pooled(each_batch(count, examples), merge)
-    places = counted.filter(power=1).select(*_PLACE, rows=weight, rate="mean", scatter="squares")
-    if not weighing.is_importance:
-        return places, mean_interval(_RATE, pl.col("scatter") / _ROWS**2, _ROWS)
-    squared = counted.filter(power=2).rename({"weight": "squared_rows"})
-    variance = (pl.col("squares") + _SQUARED * (pl.col("mean") - _RATE) ** 2) / _ROWS**2
-    return places.join(squared, on=_PLACE, nulls_equal=True), mean_interval(
-        _RATE, variance, _ROWS**2 / _SQUARED
-    )
+    places = counted.filter(power=1).select(*_PLACE, "cubes", rows=weight, rate="mean", scatter="squares")
+    variance, size = pl.col("scatter") / _ROWS**2, _ROWS
+    if weighing.is_importance:
+        squared = counted.filter(power=2).drop("cubes").rename({"weight": "squared_rows"})
+        places, size = places.join(squared, on=_PLACE, nulls_equal=True), _ROWS**2 / _SQUARED
+        variance = (pl.col("squares") + _SQUARED * (pl.col("mean") - _RATE) ** 2) / _ROWS**2
+    places = places.with_columns(skewness=_skewness(size))
+    return places, mean_interval(_RATE, variance, size, pl.col("skewness"))
+
+
+def _skewness(size: pl.Expr) -> pl.Expr:
+    """A few rows seldom show their tail, so a small place takes most of its skewness from the whole group."""
+    second = pl.col("scatter") / _ROWS * size
+    third = pl.when(size > 2.5).then(pl.col("cubes") / _ROWS * size**2 / (size - 2)).otherwise(0.0)
+
+    def of(second: pl.Expr, third: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+        skewness = third / second * (freedom / second).sqrt()
+        return pl.when(skewness.is_finite()).then(skewness).otherwise(0.0)
+
+    own, group = of(second, third, size - 1), of(second.sum(), third.sum(), (size - 1).sum()).over("group")
+    return group + (own - group) * size / (size + _ROWS_TO_SHOW_A_TAIL)

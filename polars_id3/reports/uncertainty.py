@@ -25,12 +25,20 @@ def _lower_bound(rate: pl.Expr, size: pl.Expr) -> pl.Expr:
     return pl.when(cases < 3.5).then(pl.min_horizontal(wilson, poisson)).otherwise(wilson)
 
 
-def mean_interval(mean: pl.Expr, variance: pl.Expr, size: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """Student's 95% interval for a mean of `size` observations, given that mean's uncorrected `variance`."""
+def mean_interval(
+    mean: pl.Expr, variance: pl.Expr, size: pl.Expr, skewness: pl.Expr
+) -> tuple[pl.Expr, pl.Expr]:
+    """Student's 95% interval for a mean of `size` observations, given that mean's uncorrected `variance`.
+
+    A sample that misses a long tail has both a low mean and a low variance. So the side of the tail
+    is widened by the first term of the Edgeworth expansion.
+    """
     freedom = (size - 1).clip(lower_bound=1.0)
     quantile = pl.sum_horizontal(term / freedom**power for power, term in enumerate(_STUDENT_SERIES))
-    reach = pl.when(size > 1 + 1e-9).then(quantile * (variance * size / (size - 1)).sqrt())
-    return mean - reach, mean + reach
+    error = pl.when(size > 1 + 1e-9).then((variance * size / (size - 1)).sqrt())
+    lean = skewness * (2 * quantile**2 + 1) / (6 * size.sqrt())
+    below, above = quantile - lean.clip(upper_bound=0.0), quantile + lean.clip(lower_bound=0.0)
+    return mean - below * error, mean + above * error
 
 
 def normal_score(chi_square: pl.Expr, freedom: pl.Expr) -> pl.Expr:
