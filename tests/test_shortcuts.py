@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from polars_id3.training.counting import counts, packed_keys, presorted, subtraction
 from polars_id3.training.counting.blocks import Method
-from polars_id3.training.routing import steps
+from polars_id3.training.ranking import candidates
+from polars_id3.training.routing import levels, steps
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.switches import Switches
 from polars_id3.training.splitting import multiway
 from tests.tables import PRESETS, assert_same_tree, fit_with, random_table
@@ -61,6 +64,38 @@ def test_shortcuts_change_nothing(algorithm, classes, nulls, weights, more):
     expected = fit_with(PLAIN, frame, **options, **more)
     for switches in (EAGER, BUCKETS):
         assert_same_tree(fit_with(switches, frame, **options, **more), expected)
+
+
+@pytest.mark.parametrize("weights", [None, "float"])
+@pytest.mark.parametrize(
+    "target", [(pl.col("y") * 2).exp(), pl.col("y") + 1e9 * (pl.col("x0") > 0), pl.col("y").sign()]
+)
+def test_bounds_hold_for_skewed_quantities(target, weights):
+    frame = random_table(1, 3000, nominal=1, ordered=5, classes=0, weights=weights).with_columns(y=target)
+    options = {"algorithm": "cart", "task": "regression", "weight": weights and "w", "max_depth": 6}
+    assert_same_tree(fit_with(BUCKETS, frame, **options), fit_with(PLAIN, frame, **options))
+
+
+@pytest.mark.parametrize("buckets", [64, 101])
+@pytest.mark.parametrize("missing", ["branch", "learned", "fractional"])
+@pytest.mark.parametrize(("classes", "weights"), [(2, None), (6, "float"), (0, None)])
+def test_candidates_are_the_same_from_buckets_that_widen(classes, weights, missing, buckets, monkeypatch):
+    frame = random_table(5, 3000, ordered=3, classes=classes, nulls=0.05, weights=weights)
+    task, weight = "classification" if classes else "regression", weights and "w"
+    table = frame.id3.fit(
+        "y", algorithm="cart", task=task, weight=weight, missing=missing, max_depth=5
+    )._table
+    depths, widen = set(), levels.Frontier.in_wider_buckets
+    monkeypatch.setattr(levels.Frontier, "in_wider_buckets", lambda it: depths.add(it.depth) or widen(it))
+    monkeypatch.setattr(candidates, "_BUCKETS_A_ROOT", 1)
+
+    def found(switches):
+        options = Options(weight=weight, switches=switches)
+        source, roles = candidates.prepared(frame, table, options)
+        return candidates.candidates_table(source, table, roles, options)
+
+    assert_frame_equal(found(replace(BUCKETS, fine_buckets=buckets)), found(PLAIN), abs_tol=1e-9)
+    assert max(depths) > 0
 
 
 def test_those_switches_reach_the_shortcuts(monkeypatch):

@@ -24,7 +24,8 @@ TIE = 1e-9
 """Gains that differ by less than this share of their node's impurity are equal."""
 _ROUNDING = 1e-13
 _TINY = 1e-300
-_TABULATED_COUNTS = 1 << 16
+_SMALL_COUNTS, _LARGE_COUNTS = 1 << 16, 1 << 21
+_WORTH_LARGE_COUNTS = 1 << 15
 
 
 class Impurity(ABC):
@@ -56,12 +57,11 @@ class Entropy(Impurity):
         return information.entropy(count.cast(pl.Float64))
 
     def term(self, count: Values) -> Values:
-        if (
-            isinstance(count, pl.Series)
-            and count.dtype == pl.UInt32
-            and number(count.max()) < _TABULATED_COUNTS
-        ):
-            return _entropy_terms()[count].alias(count.name)
+        if isinstance(count, pl.Series) and count.dtype == pl.UInt32:
+            most = number(count.max())
+            is_large = most >= _SMALL_COUNTS and len(count) > _WORTH_LARGE_COUNTS
+            if most < (size := _LARGE_COUNTS if is_large else _SMALL_COUNTS):
+                return _entropy_terms(size)[count].alias(count.name)
         return count * (count + _TINY).log(2)  # 0 log 0 is 0
 
     def cost(self, weight: Values, terms: Values) -> Values:
@@ -116,12 +116,12 @@ NEAR_ERRORS = NearErrors()
 
 
 @cache
-def _entropy_terms() -> pl.Series:
-    """Looking up a small whole count's term is ten times faster than taking its logarithm.
+def _entropy_terms(size: int) -> pl.Series:
+    """Looking up a whole count's term is ten times faster than taking its logarithm.
 
     Benchmark: peers, "300k floats, ID3 fully grown".
     """
-    return ENTROPY.term(positions(_TABULATED_COUNTS).cast(pl.Float64))
+    return ENTROPY.term(positions(size).cast(pl.Float64))
 
 
 def impurity_of(criterion: str) -> Impurity:

@@ -31,7 +31,7 @@ from polars_id3.vectors.series import (
     tile,
     transposed,
 )
-from polars_id3.vectors.sorting import find, lookup, ordered_by, sorting_order
+from polars_id3.vectors.sorting import find, lookup, order_of, ordered_by, picked, sorting_order
 from polars_id3.vectors.words import with_shortcut
 
 __all__ = [
@@ -52,8 +52,10 @@ __all__ = [
     "number",
     "only_where",
     "or_zero",
+    "order_of",
     "ordered_by",
     "outer_sum",
+    "picked",
     "positions",
     "previous",
     "recast",

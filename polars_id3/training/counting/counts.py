@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import polars as pl
@@ -15,7 +15,7 @@ from polars_id3.training.counting.blocks import Block, Method
 from polars_id3.training.counting.methods import Workload
 from polars_id3.training.counting.presorted import Orders, PresortedLevel
 from polars_id3.training.counting.subtraction import Subtraction
-from polars_id3.training.counting.tables import add_tables, unpacked
+from polars_id3.training.counting.tables import add_tables, unpacked, with_codes_paired
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import ROWS
@@ -34,6 +34,11 @@ class Leftovers:
     tables: dict[int, pl.DataFrame] = field(default_factory=dict)
     """By feature: its dense table, with a row of Arrays for each node."""
     orders: Orders = field(default_factory=dict)
+
+    def in_wider_buckets(self, features: Sequence[int], labels: int) -> Leftovers:
+        """With each two buckets of these features as one."""
+        tables = {f: with_codes_paired(self.tables[f], labels) for f in features if f in self.tables}
+        return replace(self, tables=self.tables | tables)
 
 
 class Counts:

@@ -10,7 +10,7 @@ import polars as pl
 from polars_id3.training.counting.blocks import Block, Method
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import Dataset
-from polars_id3.training.spec.frames import MASS, ROWS
+from polars_id3.training.spec.frames import ROWS
 from polars_id3.vectors import number, runs_within
 
 _ENTRIES_WORTH_A_THREAD = 1 << 18
@@ -72,7 +72,6 @@ class Workload:
         rows, switches = number(self.nodes[ROWS].sum()), self.data.budget.switches
         return (
             block.is_dense
-            and not (MASS in self.amounts and block.search is Search.BUCKETED)  # swings don't subtract
             and block.nodes == len(self.nodes)
             and rows >= max(switches.rows_to_subtract, block.keys_a_feature * switches.rows_a_subtracted_key)
         )

@@ -31,6 +31,8 @@ from polars_id3.vectors import (
 
 _CELLS_AT_ONCE = 1 << 18
 _ROWS_A_BUNDLED_KEY = 4
+_ROWS_A_HASHED_KEY = 64
+"""Amounts are added up in a hash table, which slows down sooner than a histogram as it grows."""
 
 
 def count(shard: Shard, parts: pl.DataFrame, blocks: Sequence[Block]) -> dict[Block, pl.DataFrame]:
@@ -55,7 +57,8 @@ class _Counter:
         """Each counts a run of the block's features."""
         rows, start, end = len(self.rows), 0, len(block.features)
         may_bundle = block.is_dense and rows >= self.shard.store.budget.switches.rows_to_bundle
-        room = rows // _ROWS_A_BUNDLED_KEY // (block.nodes * block.labels) if may_bundle else 0
+        keys = rows // (_ROWS_A_HASHED_KEY if self.amounts.width else _ROWS_A_BUNDLED_KEY)
+        room = keys // (block.nodes * block.labels) if may_bundle else 0
         while start < end:
             stop = start + 1
             while stop < end and math.prod(block.widths[start : stop + 1]) <= room:

@@ -10,7 +10,6 @@ import polars as pl
 
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.tables import add_runs, amounts_of
-from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import LABEL, ROWS
 from polars_id3.vectors import (
@@ -44,7 +43,7 @@ class PresortedLevel:
         node, row, count = self._rows["node"], self._rows["row"], len(shard.examples)
         self._node_ends = spread(frontier[ROWS].cum_sum() - 1, True, len(node), False, pl.Boolean)
         self._node = run_index(self._node_ends)
-        amounts = amounts_of(self._rows, Search.RANKED)
+        amounts = amounts_of(self._rows)
         self._amounts = [spread(row, each, count, 0).alias(each.name) for each in amounts]
         if self._inherited:
             # Siblings have consecutive numbers, so their remainders tell them apart.

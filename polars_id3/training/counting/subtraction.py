@@ -12,7 +12,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.spec.frames import MASS, ROWS
+from polars_id3.training.spec.frames import MASS, ROWS, SQUARES
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import (
     chain,
@@ -39,13 +39,16 @@ class Subtraction:
     parents: pl.DataFrame
     parent_tables: dict[int, pl.DataFrame]
     amounts: list[str]
-    """The columns that this level's tables have."""
+    """The columns that all of this level's tables have."""
 
     def has_parents(self, block: Block) -> bool:
         keys = block.width * block.labels
 
         def is_alike(table: pl.DataFrame | None) -> bool:
-            return table is not None and table.columns == self.amounts and len(table[ROWS][0]) == keys
+            if table is None:
+                return False
+            columns = [name for name in table.columns if name != SQUARES]
+            return columns == self.amounts and len(table[ROWS][0]) == keys
 
         return (
             all(is_alike(self.parent_tables.get(each)) for each in block.features) and len(self._derived) > 0
@@ -87,16 +90,20 @@ class Subtraction:
         derived, feature = self._derived, positions(len(smaller.features))
         counted = {each.name: each.reshape((smaller.segments, -1)) for each in table}
         sibling = outer_sum(feature * smaller.nodes, place[derived["sibling"]])
+        siblings = {name: own[sibling] for name, own in counted.items()}
         larger = {
             name: chain([self.parent_tables[each][name][derived["parent"]] for each in smaller.features])
-            - own[sibling]
-            for name, own in counted.items()
+            - siblings[name]
+            for name in counted
         }
         if MASS in counted:  # each node's residuals are from its own mean
             weight = WEIGHT if WEIGHT in counted else ROWS
-            for child, weights in (("sibling", counted[weight][sibling]), ("node", larger[weight])):
+            for child, sums in (("sibling", siblings), ("node", larger)):
                 shift = self.nodes["mean"][derived[child]] - self.parents["mean"][derived["parent"]]
-                larger[MASS] -= weights * tile(shift, len(feature))
+                moved = sums[weight] * (shift := tile(shift, len(feature)))
+                larger[MASS] -= moved
+                if SQUARES in counted:
+                    larger[SQUARES] -= (sums[MASS] + sums[MASS] + moved) * shift
         # For each feature, its counted nodes and then its derived ones.
         starts = feature * smaller.nodes, feature * len(derived) + (smaller.segments - smaller.nodes)
         own_at, derived_at = (outer_sum(start, place) for start in starts)

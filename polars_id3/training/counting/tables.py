@@ -7,19 +7,20 @@ its row i is key i. Both have `rows`, and the sums of any other amounts.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
 
 import polars as pl
 
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.encoding.coding import Search
-from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SWING
+from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SQUARES
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import (
     divide,
     frame_of,
     named,
     number,
+    only_where,
+    outer_sum,
     positions,
     previous,
     recast,
@@ -31,6 +32,7 @@ from polars_id3.vectors import (
     sorting_order,
     spread,
     stack,
+    tile,
 )
 
 FIRST_PLACE = 2
@@ -48,11 +50,12 @@ def unpacked(block: Block, table: pl.DataFrame) -> pl.DataFrame:
     ).hstack(amounts)
 
 
-def amounts_of(parts: pl.DataFrame, search: Search) -> pl.DataFrame:
-    """What each part adds to its key, beside being one row. Only a bucket's bound needs the swing."""
+def amounts_of(parts: pl.DataFrame, search: Search = Search.RANKED) -> pl.DataFrame:
+    """What each part adds to its key, beside being one row. Only a bucket's bound needs the squares."""
     amounts = [parts[name] for name in (WEIGHT, SIZE, MASS) if name in parts]
     if MASS in parts and search is Search.BUCKETED:
-        amounts.append(parts[MASS].abs().alias(SWING))
+        residual = parts[MASS] / parts[WEIGHT] if WEIGHT in parts else parts[MASS]
+        amounts.append((residual * parts[MASS]).alias(SQUARES))
     return frame_of(amounts)
 
 
@@ -86,7 +89,7 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
     if amounts.width:
         keyed = amounts.hstack([places.alias(KEY)]).lazy()
         grouped = keyed.group_by(KEY).agg(pl.len().cast(pl.UInt32).alias(ROWS), pl.all().sum())
-        place, *sums = grouped.collect(engine=engine_for(len(places)))
+        place, *sums = grouped.collect(engine="streaming" if len(places) > _WORTH_STREAMING else "in-memory")
         return pl.DataFrame(
             [spread(place - FIRST_PLACE, amount, space, 0).alias(amount.name) for amount in sums]
         )
@@ -98,15 +101,23 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
     return recast(counts.to_series(), pl.UInt32).slice(1, space).to_frame()
 
 
-def engine_for(rows: int) -> Literal["streaming", "in-memory"]:
-    return "streaming" if rows > _WORTH_STREAMING else "in-memory"
-
-
 def sparse(table: pl.DataFrame) -> pl.DataFrame:
     if KEY in table:
         return table
     is_seen = table[ROWS] > 0
     return frame_of([each.filter(is_seen) for each in (positions(len(table)).alias(KEY), *table)])
+
+
+def with_codes_paired(table: pl.DataFrame, labels: int) -> pl.DataFrame:
+    """A dense table, with a row of Arrays for each node, once codes 2i - 1 and 2i have become code i."""
+    nodes, keys = len(table), len(table[ROWS][0])
+    code, label = divide(positions((keys // labels // 2 + 1) * labels), labels)
+    even = code * (2 * labels) + label
+    starts, spare = positions(nodes) * keys, nodes * keys
+    first = only_where(tile(code > 0, nodes), outer_sum(starts, even - labels), spare)
+    second = only_where(tile(even < keys, nodes), outer_sum(starts, even), spare)
+    padded = (each.reshape((-1,)).extend_constant(0, 1).rechunk() for each in table)
+    return frame_of([(each[first] + each[second]).reshape((nodes, -1)) for each in padded])
 
 
 def widened(table: pl.DataFrame) -> pl.DataFrame:

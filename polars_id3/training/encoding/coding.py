@@ -50,7 +50,7 @@ class Coding:
 
     def including(self, values: pl.Series) -> Coding:
         """The coding with these among its values or edges, whether or not a row holds them."""
-        if values.is_empty() or self.feature.order is not None:
+        if values.is_empty() or self.feature.order is not None or self.search is Search.BUCKETED:
             return self
         return replace(self, values=ascending_distinct(chain([self.values, values])))
 

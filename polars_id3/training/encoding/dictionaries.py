@@ -19,6 +19,8 @@ from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import positions
 
 _WORTH_THREADS = 1 << 17
+_ROWS_A_BUCKET, _ROWS_A_SPARE_BUCKET = 64, 12
+"""In the sample. Buckets that only save time need not be as even."""
 
 
 def find_codings(
@@ -38,13 +40,16 @@ def find_codings(
         values, edges = dictionaries(chunks, list(features)), {}
     else:
         # One bucket's values must fit in a count table.
-        buckets = max_bins or min(max(budget.switches.buckets, census.rows // budget.entries), 65_535)
-        sample = sample_rows(chunks, ordered, census.rows, buckets)
+        needed = max_bins or min(census.rows // budget.entries, 65_535)
+        buckets = max_bins or max(budget.switches.buckets, needed)
+        drawn = max(_ROWS_A_BUCKET * needed, _ROWS_A_SPARE_BUCKET * buckets)
+        sample = sample_rows(chunks, ordered, census.rows, drawn)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
         few = [name for name in ordered if seen[name] <= most_ranks]
         too_wide = _beyond_64_bits(chunks, ordered, features) if max_bins is None else []
         values = dictionaries(chunks, few, most_ranks) | dictionaries(chunks, nominal + too_wide)
-        edges = {name: quantile_edges(sample, name, buckets) for name in ordered if values.get(name) is None}
+        many = [name for name in ordered if values.get(name) is None]
+        edges = dict(zip(many, parallel_map(partial(quantile_edges, sample, buckets), many), strict=True))
 
     def coding(name: str, feature: Feature) -> Coding:
         if feature.order is not None:

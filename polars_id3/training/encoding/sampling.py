@@ -18,7 +18,6 @@ from polars_id3.vectors import filled, keep, number
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _NULL_BITS = 0xD1B54A32D192ED03
 _HASHES = 1 << 64
-_ROWS_A_BUCKET = 64
 _FEWEST_ROWS = 1 << 13
 
 
@@ -43,9 +42,9 @@ def _bits(values: pl.Series) -> pl.Series:
     return bits.fill_null(_NULL_BITS) if bits.has_nulls() else bits
 
 
-def sample_rows(chunks: Holder[Chunk], names: Sequence[str], rows: int, buckets: int) -> pl.DataFrame:
+def sample_rows(chunks: Holder[Chunk], names: Sequence[str], rows: int, wanted: int) -> pl.DataFrame:
     """The distinct rows with the smallest hashes, each with its total weight."""
-    wanted = max(_FEWEST_ROWS, _ROWS_A_BUCKET * buckets)
+    wanted = max(_FEWEST_ROWS, wanted)
     share = wanted / rows
     while True:
         sample = chunks.reduce(partial(_rows_under, names, min(int(share * _HASHES), _HASHES - 1)), _merge)
@@ -71,9 +70,9 @@ def _merge(parts: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).group_by("hash").agg(pl.col(WEIGHT).sum(), pl.exclude(WEIGHT).first())
 
 
-def quantile_edges(sample: pl.DataFrame, name: str, buckets: int) -> pl.Series:
+def quantile_edges(sample: pl.DataFrame, buckets: int, name: str) -> pl.Series:
     """The values at which all but the last of some equally heavy buckets end."""
-    known = sample.select(name, WEIGHT).drop_nulls().sort(name)
+    known = sample[:, [name, WEIGHT]].drop_nulls().sort(name, multithreaded=False)
     marks = pl.int_range(1, buckets, eager=True) * (number(known[WEIGHT].sum()) / buckets)
     return ascending_distinct(
         known[name].gather(known[WEIGHT].cum_sum().search_sorted(marks), null_on_oob=True)

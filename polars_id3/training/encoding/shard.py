@@ -15,7 +15,7 @@ from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.spec.frames import MASS
 from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.storage.store import Store
-from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, recast
+from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, picked, recast
 
 _WORTH_THREADS = 1 << 20
 _PLACE_COLUMNS = ("node", "branch", MASS)
@@ -37,6 +37,8 @@ class Shard:
     """The columns that change at every step."""
     has_repeats: bool = False
     """Whether a row may have several parts. Until then, the parts are in the rows' order."""
+    joined_buckets: int = 1
+    """So many neighbouring buckets are counted as one."""
 
     @cached_property
     def parts(self) -> pl.DataFrame:
@@ -50,15 +52,21 @@ class Shard:
         places = self.store.keep(frame_of([each for each in parts if each.name in _PLACE_COLUMNS]))
         return replace(self, moving=moving, places=places, has_repeats=self.has_repeats or repeated)
 
+    def in_wider_buckets(self) -> Shard:
+        return replace(self, joined_buckets=2 * self.joined_buckets)
+
     def feature_codes(self, feature: int, parts: pl.DataFrame | None = None) -> pl.Series:
         """One feature's codes, for all rows or for a selection of the parts."""
         count = len(self.examples)
         codes = self.codes.to_series().slice(feature * count, count)
-        return codes if parts is None or self._is_everything(parts) else codes[parts["row"]]
+        codes = codes if parts is None or self._is_everything(parts) else codes[parts["row"]]
+        if self.joined_buckets == 1 or str(feature) not in self.raw:
+            return codes
+        return (codes + filled(self.joined_buckets - 1, 1, pl.UInt16)) // self.joined_buckets
 
     def stacked_codes(self, features: Sequence[int], parts: pl.DataFrame) -> pl.Series:
         """Several features' codes for the same parts, one feature after another."""
-        if len(features) == 1 or self._is_everything(parts):
+        if len(features) == 1 or self._is_everything(parts) or self.joined_buckets > 1:
             return chain([self.feature_codes(feature, parts) for feature in features])
         starts = pl.Series([feature * len(self.examples) for feature in features], dtype=pl.UInt32)
         return self.codes.to_series()[outer_sum(starts, parts["row"])]
@@ -68,7 +76,7 @@ class Shard:
         return self.codes.to_series()[(features * len(self.examples))[choice] + row]
 
     def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
-        return order_key(nan_as_null(self.raw[str(feature)][row]))
+        return order_key(nan_as_null(picked(self.raw[str(feature)], row)))
 
     def values(self, feature: int, coding: Coding, row: pl.Series | None = None) -> pl.Series:
         """One feature's values as they were read."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -11,17 +12,21 @@ from polars_id3.model.header import Feature
 from polars_id3.model.matching import check_columns
 from polars_id3.model.table import NodeTable
 from polars_id3.sources import Frame
+from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import Dataset, open_dataset
 from polars_id3.training.growth.descent import Descent, Roots
 from polars_id3.training.growth.plans import Plan, plan_of_start
 from polars_id3.training.ranking.figures import FIGURES, best_first, feature_name
 from polars_id3.training.ranking.reasons import C45Judge, with_reasons
-from polars_id3.training.ranking.scoring import scores_of, textbook_settings
-from polars_id3.training.routing.levels import Level
+from polars_id3.training.ranking.scoring import in_fine_buckets, scores_of, textbook_settings
+from polars_id3.training.routing.levels import Frontier, Level
+from polars_id3.training.spec.frames import ROWS
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles, assign_roles
 from polars_id3.training.splitting.search import SplitSearch
-from polars_id3.vectors import filled, named, spread
+from polars_id3.vectors import filled, named, number, spread
+
+_BUCKETS_A_ROOT = 4
 
 SCHEMA = {
     "node_id": pl.Int64(),
@@ -70,9 +75,10 @@ def _held_as(feature: Feature, found: pl.DataType) -> pl.DataType:
 def candidates_table(frame: Frame, table: NodeTable, roles: Roles, options: Options) -> pl.DataFrame:
     """The columns of `SCHEMA`, but for the rule."""
     header, nodes = table.header, table.nodes
-    options = replace(options, start=table)
-    # Buckets save work only by ruling out losers, and here each feature's best cut is wanted.
-    with open_dataset([frame], roles, options, levels=None) as data:
+    options = in_fine_buckets(replace(options, start=table))
+    # C4.5 has to see every distinct value, which buckets would only delay. A group's nodes start small.
+    levels = None if header.by or header.criterion == "gain_ratio" else nodes["depth"][-1]
+    with open_dataset([frame], roles, options, levels=levels) as data:
         entropies, best, verdicts = _descend(data, table)
     names = [feature.name for feature in header.features]
     splits = nodes.filter(~pl.col("is_leaf") & (pl.col("depth") >= len(header.by))).select(
@@ -95,6 +101,8 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
     for frontier in descent.frontiers(
         lambda level: plan.has_split(level.nodes) & (level.nodes["impurity"] > 0)
     ):
+        while _has_spare_buckets(frontier):
+            frontier = frontier.in_wider_buckets()
         counts, source = frontier.count(), frontier.nodes["source"]
         entropies.append(named(node=source, entropy=frontier.nodes["impurity"]))
         best += [
@@ -104,6 +112,14 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
             verdicts += [each.with_columns(node=source[each["node"]]) for each in judge.verdicts(frontier)]
         descent.route(frontier, plan.splits(frontier), counts.leftovers)
     return pl.concat(entropies), best, verdicts
+
+
+def _has_spare_buckets(frontier: Frontier) -> bool:
+    """Class counts wander by the square root of a node's rows, so the buckets it needs go by that too."""
+    data = frontier.forest.data
+    buckets = max((each.width for each in data.codings if each.search is Search.BUCKETED), default=0)
+    enough = _BUCKETS_A_ROOT * math.sqrt(number(frontier.nodes[ROWS].mean()))
+    return buckets / 2 > max(enough, data.rows / data.budget.entries)
 
 
 @dataclass(frozen=True, kw_only=True)

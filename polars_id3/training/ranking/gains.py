@@ -16,7 +16,7 @@ from polars_id3.training.growth.descent import Roots
 from polars_id3.training.ranking.figures import FIGURES, best_first, feature_name
 from polars_id3.training.ranking.luck import SizeNotes, gains_by_chance
 from polars_id3.training.ranking.plan import can_plan, planned_gains
-from polars_id3.training.ranking.scoring import scores_of, textbook_settings
+from polars_id3.training.ranking.scoring import in_fine_buckets, scores_of, textbook_settings
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles, assign_roles
 from polars_id3.training.splitting.search import SplitSearch
@@ -51,7 +51,7 @@ def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, optio
 def _searched_gains(frame: Frame, roles: Roles, options: Options) -> pl.LazyFrame:
     """The same table as `planned_gains`, from the grower's first scoring."""
     settings = textbook_settings(options.missing or "branch", is_regression=roles.is_regression)
-    with open_dataset([frame], roles, options, levels=None if roles.groups else 1) as data:
+    with open_dataset([frame], roles, in_fine_buckets(options), levels=None if roles.groups else 1) as data:
         roots = Roots.of(data, settings)
         nodes = roots.level.nodes.select(node="root", entropy="impurity")
         if (is_mixed := nodes["entropy"] > 0).any():

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.spec.frames import SPLITS
-from polars_id3.training.spec.options import Missing
+from polars_id3.training.spec.options import Missing, Options
 from polars_id3.training.spec.settings import Settings
 from polars_id3.vectors import filled
 
@@ -17,6 +19,11 @@ _NO_SPLITS = pl.DataFrame(schema=SPLITS.required | SPLITS.optional)
 def textbook_settings(missing: Missing, *, is_regression: bool) -> Settings:
     """A branch for each value, and no limit."""
     return Settings("variance" if is_regression else "gain", "multiway", missing, None, min_samples_leaf=0)
+
+
+def in_fine_buckets(options: Options) -> Options:
+    """A weak feature's best cut stands out so little that only narrow buckets can be ruled out."""
+    return replace(options, switches=replace(options.switches, buckets=options.switches.fine_buckets))
 
 
 def scores_of(data: Dataset, nodes: pl.DataFrame, best: list[pl.DataFrame]) -> pl.LazyFrame:

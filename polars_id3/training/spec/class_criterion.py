@@ -115,10 +115,11 @@ class ClassCriterion(Criterion):
     def corners(
         self, before: list[pl.Series], after: list[pl.Series], swing: pl.Series | None
     ) -> list[list[pl.Series]]:
-        """Cost is concave, so it is least where each of the bucket's classes goes wholly left or right."""
+        """Cost is concave, so it is least where each class goes wholly left or right."""
         first_class = [sums[0] - sum(sums[1:]) for sums in (before, after)]
         choices = [first_class, *zip(before[1:], after[1:], strict=True)]
-        return [[sum(others, first), *others] for first, *others in itertools.product(*choices)]
+        mixed = list(itertools.product(*choices))[1:-1]
+        return [[sum(others, first), *others] for first, *others in mixed]
 
     def signal(self, entries: pl.DataFrame, label: int | pl.Series) -> pl.Series:
         return only_where(entries[LABEL] == label, entries[WEIGHT])

@@ -92,9 +92,9 @@ class Criterion(ABC):
     def corners(
         self, before: list[pl.Series], after: list[pl.Series], swing: pl.Series | None
     ) -> list[list[pl.Series]]:
-        """Sums of `columns` for a left side, one of which costs no more than any cut inside a bucket.
+        """`before` and `after` are a left side's sums of `columns` at the two ends of some entries.
 
-        `before` and `after` are the left side's sums at the bucket's two ends.
+        No cut between them costs less than the cheapest of the two ends and these other left sides.
         """
 
     @abstractmethod

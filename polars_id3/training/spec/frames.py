@@ -15,8 +15,8 @@ from polars_id3.training.spec.roles import TARGET, WEIGHT
 KEY, ROWS, LABEL = "key", "rows", "label"
 SIZE = "size"
 """The cases that size limits count, where those are neither the rows nor their weight."""
-MASS, SWING = "mass", "swing"
-"""For regression: the weighted sums of the residuals, and of their absolute values."""
+MASS, SQUARES = "mass", "squares"
+"""For regression: the weighted sums of the residuals, and of their squares."""
 
 LEFT, RIGHT = 1, 2
 """The branches of an ordered split. A nominal split's are its codes. Branch 0 is always the nulls'."""
@@ -42,7 +42,7 @@ PARTS = Layout(
 
 ENTRIES = Layout(
     {"segment": pl.UInt32, "code": pl.UInt32, LABEL: pl.UInt32, ROWS: None},
-    dict.fromkeys([WEIGHT, SIZE, MASS, SWING], pl.Float64),
+    dict.fromkeys([WEIGHT, SIZE, MASS, SQUARES], pl.Float64),
 )
 """A block's count table, in the order of its first three columns."""
 

@@ -77,7 +77,7 @@ class VarianceCriterion(Criterion):
     def corners(
         self, before: list[pl.Series], after: list[pl.Series], swing: pl.Series | None
     ) -> list[list[pl.Series]]:
-        """The left side gains at most the bucket's weight, and its positive or its negative residuals."""
+        """The left side gains at most the entries' weight, and their positive or negative residuals."""
         assert swing is not None
         net = after[1] - before[1]
         masses = (before[1] + (net - swing) // 2, before[1] + (net + swing) // 2 + 1)

@@ -7,7 +7,7 @@ exactly those that ranking every value would give.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -16,148 +16,181 @@ from polars_id3.measures.impurity import TIE
 from polars_id3.threads import parallel_map
 from polars_id3.training.counting import raw_values
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.counting.tables import widened
+from polars_id3.training.counting.raw_values import Span
 from polars_id3.training.routing.levels import Frontier
-from polars_id3.training.spec.frames import ROWS
-from polars_id3.training.splitting.bounds import bucket_bounds
+from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE
+from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.splitting.bounds import NO_GAIN, bucket_bounds
+from polars_id3.training.splitting.candidates import in_contention
 from polars_id3.training.splitting.segments import Segments, cell_ends
 from polars_id3.training.splitting.thresholds import ThresholdSearch
 from polars_id3.training.storage.holders import Holder
+from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import (
-    divide,
     filled,
-    find,
     following,
+    gather,
+    indicator,
     keep,
+    key_dtype,
+    lookup,
     named,
+    only_where,
+    order_of,
+    ordered_by,
+    positions,
     recast,
     run_ends,
     run_index,
     run_sums,
     runs_within,
     spread,
+    stack,
 )
 
-_FEWEST_ROWS_A_JOB = 1 << 14
+_FEWEST_ROWS_A_JOB, _MOST_ROWS_A_JOB = 1 << 14, 1 << 18
 _SCORINGS_A_FETCH = 8
 
 
 @dataclass(frozen=True)
 class Buckets:
-    """A block of bucketed features after its first scoring. A `cell` is one segment's bucket."""
+    """A block of bucketed features after its first scoring."""
 
     segments: Segments
     entries: pl.DataFrame
-    cells: pl.DataFrame
-    """`cell`, `segment`, `rows` and `bound`."""
+    bounds: pl.DataFrame
+    """The `segment`, `code`, `rows` and `bound` of its buckets, in order."""
     hints: list[pl.DataFrame]
-    """The best cuts between buckets, whose gains are there to be had."""
+    """The `segment` and `gain` of the best cuts between buckets, which are there to be had."""
 
     @classmethod
     def of(cls, search: ThresholdSearch, entries: pl.DataFrame) -> Buckets:
         segments, known = search.segments, search.known.entries
-        ends, cell_of = cell_ends(known), partial(_cells, segments.block)
-        cell, rows = cell_of(known).filter(ends), run_sums(recast(known[ROWS], pl.Int64), ends)
-        cells = named(cell=cell, segment=known["segment"].filter(ends), rows=rows)
-        if (
-            segments.rules.settings.follows_c45
-        ):  # it charges for every admissible cut, so it must see them all
-            return cls(segments, entries, cells.hstack(named(bound=filled(2.0, len(cells), pl.Float64))), [])
+        ends = cell_ends(known)
+        rows = run_sums(recast(known[ROWS], pl.Int64), ends)
+        every = keep(known[:, ["segment", "code"]], ends).hstack(named(rows=rows))
+        if segments.rules.settings.follows_c45:  # it charges for each admissible cut, so it must see them all
+            return cls(segments, entries, every.with_columns(bound=2.0), [])
         first, *others = (keep(each, each["code"] != 0) for each in map(bucket_bounds, search.scans.values()))
         bound = first["bound"]
-        for other in others:
-            at = cell.search_sorted(cell_of(other))
+        for other in others:  # it has the segments with nulls
+            has_nulls = spread(other["segment"], True, segments.block.segments, False, pl.Boolean)
+            at = positions(len(every)).filter(has_nulls[every["segment"]])
             bound = bound.clone().scatter(at, other["bound"].clip(lower_bound=bound[at]))
-        return cls(segments, entries, cells.hstack([bound]), search.candidates())
+        hints = [in_contention(segments, each[:, ["segment", "gain"]]) for each in (first, *others)]
+        return cls(segments, entries, every.hstack([bound]), hints)
 
-    def reaching(self, found: pl.DataFrame) -> pl.DataFrame:
-        """The cells that could match the best of the candidates found so far."""
+    def reaching(self, found: pl.DataFrame) -> Buckets:
+        """With only the buckets that could match the best of the candidates found so far."""
         segments, block = self.segments, self.segments.block
         contest = pl.col("node") - block.first_node
-        floor: pl.Series | float = -1.0
+        floor: pl.Series | float = NO_GAIN
         if (contenders := segments.rules.contenders) is not None:
             by_feature = found.group_by(contest, "feature").agg(pl.col("gain").max()).group_by("node")
             last = by_feature.agg(
                 pl.col("gain").sort(descending=True).get(contenders - 1, null_on_oob=True)
             ).drop_nulls()
-            floor = spread(last["node"], last["gain"], block.nodes, -1.0)[segments.node]
+            floor = spread(last["node"], last["gain"], block.nodes, NO_GAIN)[segments.node]
         if segments.rules.per_feature:
             found = found.filter(pl.col("feature").is_in(block.features))
             position = pl.col("feature").replace_strict(block.features, range(len(block.features)))
             contest = contest + position * block.nodes
         best = found.group_by(contest.alias("contest")).agg(pl.col("gain").max())
-        to_beat = spread(best["contest"], best["gain"], block.segments, -1.0).clip(lower_bound=floor)
-        return keep(
-            self.cells, self.cells["bound"] >= to_beat[segments.contest(self.cells["segment"])] - 2 * TIE
-        )
+        to_beat = spread(best["contest"], best["gain"], block.segments, NO_GAIN).clip(lower_bound=floor)
+        needed = to_beat[segments.contest(self.bounds["segment"])] - 2 * TIE
+        return replace(self, bounds=keep(self.bounds, self.bounds["bound"] >= needed))
 
-    def candidates(self, opened: pl.Series, last: int, values: pl.DataFrame) -> list[pl.DataFrame]:
-        """Score again, with the opened cells' entries replaced by those of their values.
+    def candidates(self, span: Span, values: pl.DataFrame) -> list[pl.DataFrame]:
+        """Score again, with these buckets' entries replaced by those of their values.
 
-        A cell after `last` is opened only to show what lies beyond the last cut.
+        The bucket after the span is opened too, but only to show what lies beyond the last cut.
         """
-        segments, block = self.segments, self.segments.block
-        fine = raw_values.in_order(opened, values, block.labels)
-        fine = segments.entries(fine.hstack(named(segment=recast(fine["cell"] // block.width, pl.UInt32))))
-        touched = spread(recast(opened // block.width, pl.UInt32), True, block.segments, False, pl.Boolean)
-        coarse = keep(self.entries, touched[self.entries["segment"]])
-        coarse = coarse.hstack(named(cell=_cells(block, coarse), cut=filled(None, len(coarse), pl.Int64)))
-        coarse = keep(coarse, find(opened, coarse["cell"]).is_null())
-        merged = widened(coarse[:, fine.columns]).merge_sorted(fine, "cell", maintain_order=True).rechunk()
-        cell, is_value = merged["cell"], merged["cut"].is_not_null()
-        bucket = recast(divide(cell, block.width)[1], pl.UInt32)
-        ends = run_ends(cell) | run_ends(merged["cut"]).fill_null(False)
-        more = named(
-            code=(run_index(ends) + 1).set(bucket == 0, 0),
+        pieces, closed = self._pieces(self.bounds.slice(span.first, span.last + 2 - span.first))
+        piece_of = positions(len(pieces)).filter(pieces["is_open"])
+        piece = piece_of[values["bucket"] - span.first]
+        values = self.segments.entries(values.hstack(named(piece=piece, segment=pieces["segment"][piece])))
+        merged = stack([closed, values[:, closed.columns]])
+        piece, cut, label, *amounts = gather(merged, order_of(*merged[:, :3]))
+        value_ends = run_ends(piece) | run_ends(cut)
+        if not (ends := value_ends | run_ends(label)).all():
+            piece, cut, label, value_ends = (each.filter(ends) for each in (piece, cut, label, value_ends))
+            amounts = [run_sums(each, ends).alias(each.name) for each in amounts]
+        bucket, is_value = pieces["code"][piece], indicator(pieces["is_open"], pl.UInt8)[piece] == 1
+        entries = named(
+            segment=pieces["segment"][piece],
+            code=only_where(bucket != 0, run_index(value_ends) + 1),
             bucket=bucket,
-            is_wanted=is_value & following(is_value, False) & (cell <= last),
+            is_wanted=is_value & following(is_value, False) & (piece <= piece_of[span.last - span.first]),
         )
-        return ThresholdSearch(segments, merged.hstack(more)).candidates()
+        return ThresholdSearch(self.segments, entries.hstack([cut, label, *amounts])).candidates()
+
+    def _pieces(self, opened: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Cut the segments of these buckets into pieces: nulls, an open bucket, or a run of closed ones.
+
+        Returns each piece's `segment`, `code` and `is_open`, and the entries of those that are not open.
+        """
+        block, first, last = self.segments.block, opened["segment"][0], opened["segment"][-1]
+        start, stop = self.entries["segment"].search_sorted(pl.Series([first, last + 1], dtype=pl.UInt32))
+        entries, count, width = self.entries.slice(start, stop - start), last + 1 - first, block.width
+        is_touched = spread(opened["segment"] - first, 1, count, 0, pl.UInt8)
+        entries = keep(entries, is_touched[entries["segment"] - first] == 1)
+        cell, open_cell = (
+            recast(each["segment"] - first, key_dtype(count * width)) * width + each["code"]
+            for each in (entries, opened)
+        )
+        number = lookup(open_cell, positions(len(opened)) + 1, count * width, default=0)(cell)
+        ends = run_ends(entries["segment"]) | run_ends(number) | run_ends(entries["code"] == 0)
+        pieces = keep(named(segment=entries["segment"], code=entries["code"], is_open=number > 0), ends)
+        closed = keep(entries.hstack(named(piece=run_index(ends))), number == 0)
+        return pieces, _added_up(closed, block.labels)
+
+
+def _added_up(entries: pl.DataFrame, labels: int) -> pl.DataFrame:
+    """One entry for each `piece` and `label`."""
+    label, order = ordered_by(entries[LABEL], labels, positions(len(entries)))
+    piece = entries["piece"][order]
+    ends = run_ends(piece) | run_ends(label)
+    sums = {name: run_sums(entries[name][order], ends) for name in (WEIGHT, SIZE, MASS) if name in entries}
+    piece, label = piece.filter(ends), recast(label.filter(ends), pl.UInt32)
+    return named(piece=piece, cut=filled(0, len(piece), pl.Int64), label=label, **sums)
 
 
 def open_buckets(
     frontier: Frontier, blocks: Sequence[Buckets], found: pl.DataFrame
 ) -> Iterator[tuple[Block, list[pl.DataFrame]]]:
     """The candidates of every bucket that could hold a best cut, a budget's worth at a time."""
-    opened = [buckets.reaching(found) for buckets in blocks]
-    wanted = pl.concat(
-        cells.select(
-            "cell", ROWS, beyond=pl.col("cell").shift(-1).fill_null(pl.col("cell")), block=pl.lit(index)
-        )
-        for index, cells in enumerate(opened)
-    )
-    if wanted.is_empty():
+    blocks = [each for each in (buckets.reaching(found) for buckets in blocks) if len(each.bounds)]
+    if not blocks:
         return
+    wanted = pl.concat(
+        each.bounds.select(ROWS, block=pl.lit(index), bucket=positions(len(each.bounds)))
+        for index, each in enumerate(blocks)
+    )
     # One pass sets the open buckets' values aside on their shards. Each batch then fetches its part.
-    requests = [(each.segments.block, cells["cell"]) for each, cells in zip(blocks, opened, strict=True)]
+    requests = [(each.segments.block, each.bounds[:, ["segment", "code"]]) for each in blocks]
     values = frontier.shards.map(partial(raw_values.set_aside, requests))
     # Each fetch visits every shard, so it brings several times what can be scored at once.
-    at_once = frontier.forest.data.budget.entries // 2
-    for first, count in runs_within(wanted[ROWS], _SCORINGS_A_FETCH * at_once):
-        yield from _score_batch(values, blocks, wanted.slice(first, count), at_once)
+    budget = frontier.forest.data.budget
+    for first, count in runs_within(wanted[ROWS], _SCORINGS_A_FETCH * budget.entries // 2):
+        yield from _score_batch(values, blocks, wanted.slice(first, count), budget)
 
 
 def _score_batch(
-    values: Holder[raw_values.Values], blocks: Sequence[Buckets], batch: pl.DataFrame, at_once: int
+    values: Holder[raw_values.Values], blocks: Sequence[Buckets], batch: pl.DataFrame, budget: Budget
 ) -> list[tuple[Block, list[pl.DataFrame]]]:
-    spans = {part["block"][0]: (part["cell"][0], part["beyond"][-1]) for part in batch.partition_by("block")}
-    asked = [(blocks[index].segments.block, *span) for index, span in spans.items()]
-    fetched = values.reduce(partial(raw_values.fetch, asked), raw_values.merge)
-    tables = {index: fetched.pop(0).rechunk() for index in spans}
+    def span_of(part: pl.DataFrame, beyond: int) -> Span:
+        return Span(blocks[part["block"][0]].segments.block, part["bucket"][0], part["bucket"][-1] + beyond)
+
+    asked = [span_of(part, 1) for part in batch.partition_by("block")]
+    room = budget.switches.fewest_entries
+    fetched = values.reduce(partial(raw_values.fetch, asked, room), partial(raw_values.merge, room))
 
     def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
-        index = part["block"][0]
-        cells = pl.concat([part["cell"].head(1), part["beyond"]]).unique(maintain_order=True)
-        found = raw_values.between(tables[index], cells[0], cells[-1]).rechunk()
-        return blocks[index].segments.block, blocks[index].candidates(cells, part["cell"][-1], found)
+        found = pl.concat(raw_values.within([span_of(part, 1)], fetched).values(), rechunk=True)
+        return (span := span_of(part, 0)).block, blocks[part["block"][0]].candidates(span, found)
 
-    # The strongest features have most of the open buckets, so share out cells and not blocks.
-    rows = min(int(batch[ROWS].sum()), at_once)
-    piece = max(min(_FEWEST_ROWS_A_JOB, at_once), rows // (2 * pl.thread_pool_size()) + 1)
-    return parallel_map(
-        score, batch.with_columns(piece=pl.col(ROWS).cum_sum() // piece).partition_by("block", "piece")
-    )
-
-
-def _cells(block: Block, entries: pl.DataFrame) -> pl.Series:
-    return (recast(entries["segment"], pl.UInt64) * block.width + entries["code"]).alias("cell")
+    # The strongest features have most of the open buckets, so share out buckets and not blocks.
+    share = int(batch[ROWS].sum()) // pl.thread_pool_size() + 1
+    rows = min(max(share, _FEWEST_ROWS_A_JOB), _MOST_ROWS_A_JOB, budget.entries // 2)
+    jobs = batch.with_columns(job=pl.col(ROWS).cum_sum() // rows).partition_by("block", "job")
+    return parallel_map(score, jobs)

@@ -16,6 +16,7 @@ from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import (
     divide,
     filled,
+    following,
     gather,
     keep,
     named,
@@ -82,10 +83,14 @@ def in_contention(segments: Segments, found: pl.DataFrame) -> pl.DataFrame:
 
 def _leaders(found: pl.DataFrame, contest: str) -> pl.DataFrame:
     """Those that beat all before them in their contest, and come within a tie of its best."""
-    if run_ends(found[contest]).all():
+    contests, gain, at = found[contest], found["gain"], positions(len(found))
+    if (ends := run_ends(contests)).all():
         return found
-    gain = recast((found["gain"] + 1.0) * _GAIN_STEPS, pl.Int64)
-    key = recast(found[contest], pl.Int64) * (32 * _GAIN_STEPS) + gain
+    # A running maximum is slow, so first drop those that a neighbour beats.
+    rises, stays = gain > previous(gain), gain + 2 * TIE >= following(gain, 0)
+    is_peak = (rises | previous(ends, True)) & (stays | ends)
+    contests, gain, at = (each.filter(is_peak) for each in (contests, gain, at))
+    key = recast(contests, pl.Int64) * (32 * _GAIN_STEPS) + recast((gain + 1.0) * _GAIN_STEPS, pl.Int64)
     is_record = key > previous(key.cum_max(), -1)
-    found, key = keep(found, is_record), key.filter(is_record)
-    return keep(found, key + int(TIE * _GAIN_STEPS + 2) >= run_lasts(key, run_ends(found[contest])))
+    contests, key, at = (each.filter(is_record) for each in (contests, key, at))
+    return gather(found, at.filter(key + int(TIE * _GAIN_STEPS + 2) >= run_lasts(key, run_ends(contests))))

@@ -54,27 +54,33 @@ class Scan:
         self.limits = Limits(segments, known, is_threshold)
         self._directions = [segments.rules.directions.get(feature, 0) for feature in segments.block.features]
 
+    def allowed_cuts(self) -> pl.Series:
+        """Whether the cut after each entry may be made."""
+        allowed = self.cell_ends & ~self.segment_ends
+        if self.limits.rules_out_two_sides:
+            allowed &= self._are_admissible()
+        return allowed & self._keeps_direction() if any(self._directions) else allowed
+
     def best_cuts(self, among: pl.Series | None = None) -> pl.DataFrame:
         """The candidates in contention. `among` marks the entries after which a cut is wanted."""
-        segments, is_cut = self.segments, self.cell_ends & ~self.segment_ends
-        allowed = is_cut & self._are_admissible() if self.limits.rules_out_two_sides else is_cut
+        segments, allowed = self.segments, self.allowed_cuts()
         counted = allowed if among is None else allowed & among
         if any(self._directions):
-            wanted = counted = counted & self._keeps_direction()
+            wanted = counted
         elif self.limits.depend_on_sides or segments.missing == "fractional":
             # A limit may end a run of one class early.
             wanted = counted & (
-                self._between_classes() | ~(previous(allowed, False) & following(allowed, False))
+                self._between_classes() | ~(previous(counted, False) & following(counted, False))
             )
         else:
             wanted = counted & self._between_classes()
         sides = self.sides(wanted)
-        gain = segments.relative(sides.segment, self.known.before[sides.segment] - self.cost(sides))
+        gain = self.gain(sides.segment, self.cost(sides))
         cut = positions(len(wanted)).filter(wanted)
         found = named(segment=sides.segment, gain=gain, cut=cut, left=sides.left[0], right=sides.right[0])
         best, trials = in_contention(segments, found), None
         segment = best["segment"]
-        if segments.rules.per_feature:
+        if segments.rules.settings.follows_c45:
             # Each segment's last contender carries the count of its admissible cuts.
             _, before, after = self._with_ends(running_count(counted))
             trials = only_where(run_ends(segment), (after - before)[segment])
@@ -111,6 +117,9 @@ class Scan:
 
     def _sides_of(self, amount: pl.Series) -> list[pl.Series]:
         return list(_on_each_side(self._with_ends(amount.cum_sum()), None, self.segment))
+
+    def gain(self, segment: pl.Series, cost: pl.Series) -> pl.Series:
+        return self.segments.relative(segment, self.known.before[segment] - cost)
 
     def cost(self, sides: Sides) -> pl.Series:
         """The cost of the two sides together."""

@@ -15,7 +15,7 @@ import polars as pl
 from polars_id3.measures.impurity import ENTROPY
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SWING
+from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SQUARES
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.training.spec.switches import Switches
@@ -34,6 +34,10 @@ from polars_id3.vectors import (
 
 _FIXED_POINT = float(1 << 57)
 _WEIGHT_STEPS = float(1 << 52)
+_LOST_BY_SUBTRACTING = 1e-6
+
+SWING = "swing"
+"""The most that the absolute values of a bucket's residuals can add up to."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +132,11 @@ class Segments:
             )
         if MASS in table:
             steps = steps / nodes["unit"][node]
-            amounts |= {name: _whole(table[name] * steps) for name in (MASS, SWING) if name in table}
-        return named(**{each.name: each for each in table if each.name != SIZE} | amounts)
+            amounts[MASS] = _whole(table[MASS] * steps)
+        if SQUARES in table:  # by the Cauchy-Schwarz inequality
+            swing = table[SQUARES].abs().sqrt() * real.abs().sqrt() * steps
+            amounts[SWING] = _whole(swing + weight * _LOST_BY_SUBTRACTING)
+        return named(**{each.name: each for each in table if each.name not in (SIZE, SQUARES)} | amounts)
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:
         """Each run of entries' `weight`, `size` and `cost`. A label occurs once in a run."""
