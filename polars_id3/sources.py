@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_id3.errors import FileError, ID3Error
+from polars_id3.vectors import frame_of
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
@@ -37,13 +38,12 @@ def batches(
 
     Callers cast each batch themselves: any expression in the query doubles what Polars buffers.
     """
-    wanted = cs.by_name(names)
     if isinstance(frame, pl.DataFrame):
-        # Selecting first would copy the whole frame if its columns are cut into different chunks.
-        yield from (batch.select(wanted) for batch in frame.iter_slices(rows))
+        # `select` would copy the whole frame if its columns are cut into different chunks.
+        yield from frame_of([each for each in frame if each.name in names]).iter_slices(rows)
         return
     try:
-        for batch in frame.select(wanted).collect_batches():
+        for batch in frame.select(cs.by_name(names)).collect_batches():
             yield from batch.iter_slices(rows)
     except Exception as error:  # a query can hold the user's own functions
         raise _unreadable(partition, error) from error

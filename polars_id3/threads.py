@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -26,8 +27,7 @@ def _pool() -> ThreadPoolExecutor:
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
     """Map on as many threads as Polars has."""
-    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
-    if not worthwhile or is_nested or min(len(items), pl.thread_pool_size()) < 2:
+    if not worthwhile or _is_nested() or min(len(items), pl.thread_pool_size()) < 2:
         return [function(item) for item in items]
     futures = [_pool().submit(function, item) for item in items]
     try:
@@ -35,6 +35,27 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], *, worthwhile: 
     except BaseException:
         wait([future for future in futures if not future.cancel()])
         raise
+
+
+def parallel_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The same for items that come one by one. The next is fetched while each thread has one in hand."""
+    if _is_nested() or pl.thread_pool_size() < 2:
+        yield from map(function, items)
+        return
+    futures = deque[Future[R]]()
+    try:
+        for item in items:
+            futures.append(_pool().submit(function, item))
+            if len(futures) > pl.thread_pool_size():
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+def _is_nested() -> bool:
+    return threading.current_thread().name.startswith(_THREAD_NAME)
 
 
 def in_slices(step: Callable[[pl.DataFrame], R], rows: pl.DataFrame) -> list[R]:

@@ -21,7 +21,7 @@ def pooled_moments(weight: pl.Expr) -> list[pl.Expr]:
     return [mean, squares + pl.col("squares").sum()]
 
 
-def cubes(value: pl.Expr, weight: pl.Expr, squares: pl.Expr | float = 0.0) -> pl.Expr:
-    """The sum of cubes around the mean. If values are themselves means, their own cubes must be added."""
-    offset = value - (value * weight).sum() / weight.sum()
-    return (offset * (offset * offset * weight + 3 * squares)).sum().alias("cubes")
+def pooled_cubes(weight: pl.Expr) -> pl.Expr:
+    """The same for the sum of `cubes` around the mean."""
+    offset = pl.col("mean") - (pl.col("mean") * weight).sum() / weight.sum()
+    return (pl.col("cubes") + offset * (offset * offset * weight + 3 * pl.col("squares"))).sum()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any
 
 import polars as pl
 
@@ -15,10 +15,7 @@ from polars_id3.model import matching
 from polars_id3.model.header import Feature, Header
 from polars_id3.model.prediction import Predictor
 from polars_id3.sources import Frame, batches, checked_weights, schema_of
-from polars_id3.threads import parallel_map
-from polars_id3.vectors import filled, keep
-
-Result = TypeVar("Result")
+from polars_id3.vectors import filled, frame_of, keep, named
 
 _BATCH_CELLS = 1 << 21
 _LABELS_TO_LIST = 1000
@@ -70,30 +67,36 @@ class Rows:
 
     def _batches(self) -> Iterator[Examples]:
         header, schema, weight = self.predictor.table.header, schema_of(self.frame), self.weight
-        names, target = {*self.predictor.names, *self.by, *([] if weight is None else [weight])}, pl.lit(True)
-        if self.has_target:
-            read_as = pl.Float64() if header.is_regression else dtypes.value_dtype(schema[header.target])
-            names, target = names | {header.target}, dtypes.column(header.target).cast(read_as)
-        keys = [dtypes.column(name).alias(str(index)) for index, name in enumerate(self.by)]
-        columns = [
-            target.alias("target"),
-            (pl.lit(1.0) if weight is None else dtypes.column(weight).cast(pl.Float64)).alias("weight"),
-            (pl.struct(keys) if len(keys) > 1 else keys[0] if keys else pl.lit(None)).alias("group"),
-            *self.predictor.inputs(),
-        ]
-        is_empty, rows = True, max(1024, _BATCH_CELLS // len(columns))
+        names = {*self.predictor.names, *self.by, *([] if weight is None else [weight])}
+        names |= {header.target} if self.has_target else set()
+        is_empty, rows = True, max(1024, _BATCH_CELLS // (len(self.predictor.names) + 3))
         for read in batches(self.frame, names or schema.names()[:1], rows):
-            batch = read.select(columns)
+            batch = self._renamed(read)
             batch = keep(batch, dtypes.nan_as_null(batch["target"]).is_not_null())
             if weight is not None:
                 batch = keep(batch, checked_weights(batch["weight"], weight) > 0)
             if len(batch):
                 is_empty = False
-                labels, weights, group, *inputs = batch.get_columns()
-                yield Examples(inputs, labels, weights, group if self.by else None)
+                labels, weights, *others = batch.get_columns()
+                keys, inputs = others[: len(self.by)], others[len(self.by) :]
+                group = frame_of(keys).to_struct() if len(keys) > 1 else keys[0] if keys else None
+                yield Examples(inputs, labels, weights, group)
         if is_empty and not self.may_be_empty:
             which = f" with a value of target {header.target!r}" * self.has_target
             raise ID3Error(f"there are no rows{which} to score")
+
+    def _renamed(self, read: pl.DataFrame) -> pl.DataFrame:
+        """The target, the weight, the keys and the inputs. `select` would copy them to align their chunks."""
+        header, target = self.predictor.table.header, filled(True, len(read), pl.Boolean)
+        if self.has_target:
+            target = read[header.target].alias("target")
+            target = target.cast(pl.Float64 if header.is_regression else dtypes.value_dtype(target.dtype))
+        weight = filled(1.0, len(read), pl.Float64) if self.weight is None else read[self.weight].alias("")
+        keys = {f"key {index}": read[name] for index, name in enumerate(self.by)}
+        inputs = {
+            str(index): read[name] for index, name in enumerate(self.predictor.names or read.columns[:1])
+        }
+        return named(target=target, weight=weight.cast(pl.Float64), **keys, **inputs)
 
 
 def labelled(
@@ -114,22 +117,18 @@ def labelled(
     )
 
 
-def each_batch(function: Callable[[Examples], Result], examples: Iterable[Examples]) -> Iterator[Result]:
-    """The function of each batch, in order, with a batch in hand for each thread."""
-    remaining = iter(examples)
-    while some := list(islice(remaining, pl.thread_pool_size())):
-        yield from parallel_map(function, some)
-
-
 def _checked_labels(header: Header, examples: Iterator[Examples], may_be_new: bool) -> Iterator[Examples]:
-    is_any_known, strangers = may_be_new, set[Any]()
+    is_any_known, strangers, labeller = may_be_new, set[Any](), cache(partial(_labeller, header))
     for batch in examples:
-        found = batch.target.unique()
-        new = found.filter(labels_of(header, found).is_null()).sort()
-        _refuse_misspelt(header, new)
-        is_any_known |= len(new) < len(found)
-        if len(strangers) < _LABELS_TO_LIST:
-            strangers.update(new.head(_LABELS_TO_LIST))
+        # Text is looked up faster than it is made unique.
+        found = batch.target if batch.target.dtype == pl.String else batch.target.unique()
+        is_new = labeller(found.dtype)(found).is_null()
+        is_any_known |= not is_new.all()
+        if is_new.any():
+            new = found.filter(is_new).unique().sort()
+            _refuse_misspelt(header, new)
+            if len(strangers) < _LABELS_TO_LIST:
+                strangers.update(new.head(_LABELS_TO_LIST))
         yield batch
     if strangers and not is_any_known:
         raise ID3Error(
@@ -155,5 +154,9 @@ def _refuse_misspelt(header: Header, new: pl.Series) -> None:
 
 def labels_of(header: Header, target: pl.Series) -> pl.Series:
     """The position of each value among the classes, or null."""
+    return _labeller(header, target.dtype)(target)
+
+
+def _labeller(header: Header, found: pl.DataType) -> Callable[[pl.Series], pl.Series]:
     stored = pl.Series(header.stored_classes, dtype=pl.String)
-    return matching.coder(stored, dtypes.value_dtype(header.target_dtype), target.dtype)(target)
+    return matching.coder(stored, dtypes.value_dtype(header.target_dtype), found)

@@ -9,10 +9,11 @@ import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.measures.moments import moments, pooled_moments
-from polars_id3.model.examples import Examples, each_batch, labels_of
+from polars_id3.model.examples import Examples, labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.sharing import PARTS_AT_ONCE, SharedRows
 from polars_id3.model.table import NodeTable
+from polars_id3.threads import parallel_stream
 from polars_id3.vectors import filled, keep, named, spread
 
 _BY_LABEL = {"node": pl.UInt32, "weight": pl.Float64, "label": pl.UInt32}
@@ -49,7 +50,7 @@ def count_rows(
         return counted if shared is None else _shared_out(counted, shared, len(predictor.table.nodes))
 
     totals = [pl.DataFrame(schema=schema) for schema in (_MOMENTS if is_quantity else _BY_LABEL, _BY_LABEL)]
-    for counted in each_batch(count, examples):
+    for counted in parallel_stream(count, examples):
         totals = [add_counts(parts) for parts in zip(totals, counted, strict=True)]
     return totals[0], totals[1]
 

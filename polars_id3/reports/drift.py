@@ -11,7 +11,7 @@ from itertools import chain
 
 import polars as pl
 
-from polars_id3.model.examples import Examples, each_batch
+from polars_id3.model.examples import Examples
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.shape import subtree_sums, sum_children
 from polars_id3.model.sharing import SharedRows
@@ -20,6 +20,7 @@ from polars_id3.reports.pooling import pooled, summed
 from polars_id3.reports.shifts import compared
 from polars_id3.reports.uncertainty import upper_tail
 from polars_id3.reports.weighing import Weighing
+from polars_id3.threads import parallel_stream
 from polars_id3.vectors import named, positions, spread
 
 SCHEMA = {"node_id": pl.Int64(), "rule": pl.String(), "feature": pl.String()} | dict.fromkeys(
@@ -33,7 +34,7 @@ _MOST_NULL = 0.9
 def drift_table(predictor: Predictor, examples: Iterable[Examples], weight_kind: str | None) -> pl.DataFrame:
     """`group` and the columns of `SCHEMA` but for the rule."""
     table, weighing = predictor.table, Weighing(weight_kind)
-    counted = pooled(each_batch(partial(_counted, predictor), weighing.watching(examples)), _merged)
+    counted = pooled(parallel_stream(partial(_counted, predictor), weighing.watching(examples)), _merged)
     groups = counted["group"].unique().sort(nulls_last=True)
     numbered = named(group=groups, index=positions(len(groups)))
     counted = counted.join(numbered, on="group", nulls_equal=True)

@@ -7,12 +7,13 @@ from functools import partial
 
 import polars as pl
 
-from polars_id3.measures.moments import cubes, moments, pooled_moments
-from polars_id3.model.examples import Examples, each_batch, labels_of
+from polars_id3.measures.moments import pooled_cubes, pooled_moments
+from polars_id3.model.examples import Examples, labels_of
 from polars_id3.model.prediction import Predictor
 from polars_id3.reports.pooling import pooled, summed
 from polars_id3.reports.uncertainty import mean_interval, rate_interval
 from polars_id3.reports.weighing import Weighing
+from polars_id3.threads import parallel_stream
 from polars_id3.vectors import named, only_where
 
 SCHEMA = {"node_id": pl.Int64(), "rule": pl.String()} | dict.fromkeys(
@@ -59,7 +60,7 @@ def _rates(
             rows = rows.hstack(named(squared_rows=batch.weight * batch.weight, squared_hits=hits * hits))
         return summed([rows], _PLACE)
 
-    places = pooled(each_batch(count, examples), partial(summed, keys=_PLACE))
+    places = pooled(parallel_stream(count, examples), partial(summed, keys=_PLACE))
     places = places.with_columns(rate=(pl.col("hits") / _ROWS).clip(0.0, 1.0))
     if not weighing.is_importance:
         return places, rate_interval(_RATE, _ROWS)
@@ -103,20 +104,19 @@ def _means(
 
     def count(batch: Examples) -> pl.DataFrame:
         rows = named(group=batch.groups, node=predictor.nodes(batch.columns), value=batch.target)
+        origin = rows.select(pl.col("value").first().over("node" if batch.group is None else _PLACE))
+        weights = [batch.weight, *([batch.weight * batch.weight] if weighing.may_be_importance else [])]
         return pl.concat(
-            rows.with_columns(weight=batch.weight**power)
-            .group_by(_PLACE)
-            .agg(weight.sum(), *moments(pl.col("value"), weight), cubes(pl.col("value"), weight))
-            .with_columns(power=power)
-            for power in ((1, 2) if weighing.may_be_importance else (1,))
+            _moments(rows, batch.target - origin.to_series(), each).with_columns(power=power)
+            for power, each in enumerate(weights, 1)
         )
 
     def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        third = cubes(pl.col("mean"), weight, pl.col("squares")) + pl.col("cubes").sum()
-        merged = pl.concat(parts).group_by(*_PLACE, "power").agg(weight.sum(), *pooled_moments(weight), third)
+        figures = weight.sum(), *pooled_moments(weight), pooled_cubes(weight)
+        merged = pl.concat(parts).group_by(*_PLACE, "power").agg(figures)
         return merged.select(parts[0].columns)
 
-    counted = pooled(each_batch(count, examples), merge)
+    counted = pooled(parallel_stream(count, examples), merge)
     places = counted.filter(power=1).select(*_PLACE, "cubes", rows=weight, rate="mean", scatter="squares")
     variance, size = pl.col("scatter") / _ROWS**2, _ROWS
     if weighing.is_importance:
@@ -125,6 +125,23 @@ def _means(
         variance = (pl.col("squares") + _SQUARED * (pl.col("mean") - _RATE) ** 2) / _ROWS**2
     places = places.with_columns(skewness=_skewness(size))
     return places, mean_interval(_RATE, variance, size, pl.col("skewness"))
+
+
+def _moments(rows: pl.DataFrame, offset: pl.Series, weight: pl.Series) -> pl.DataFrame:
+    """Each place's moments from plain sums. Offsets are from one of its own values, so few digits cancel."""
+    first = offset * weight
+    second = first * offset
+    terms = named(
+        weight=weight, total=rows["value"] * weight, first=first, second=second, third=second * offset
+    )
+    shift = pl.col("first") / pl.col("weight")
+    return summed([rows.drop("value").hstack(terms)], _PLACE).select(
+        *_PLACE,
+        "weight",
+        mean=pl.col("total") / pl.col("weight"),
+        squares=(pl.col("second") - shift * pl.col("first")).clip(lower_bound=0.0),
+        cubes=pl.col("third") - shift * (3 * pl.col("second") - 2 * shift * pl.col("first")),
+    )
 
 
 def _skewness(size: pl.Expr) -> pl.Expr:

@@ -13,17 +13,19 @@ import polars as pl
 
 from polars_id3.measures.moments import moments, pooled_moments
 from polars_id3.model.costs import cost_of, decide
-from polars_id3.model.examples import Examples, each_batch, labels_of
+from polars_id3.model.examples import Examples, labels_of
 from polars_id3.model.header import Header
 from polars_id3.model.losses import SMALLEST_PROBABILITY
 from polars_id3.model.prediction import Predictor
 from polars_id3.model.table import NodeTable
 from polars_id3.reports.pooling import Pool, pooled, summed
-from polars_id3.vectors import find, named, number, positions, tile
+from polars_id3.threads import parallel_stream
+from polars_id3.vectors import find, named, number, positions, spread, tile
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_SCORES = 1 << 20
-_KEYS = ("group", "actual", "predicted", "ranked", "score")
+_ROWS_AT_ONCE = 1 << 21
+_PAIR, _SCORE = ("group", "actual", "predicted"), ("group", "ranked", "score")
 _PLACE = ("group", "node", "actual")
 _COUNT = pl.col("count")
 
@@ -32,7 +34,7 @@ def tally(predictor: Predictor, examples: Iterable[Examples], positive: int | No
     """`positive` is the position of a class to rank in place of the tree's own. No rows, no tally."""
     header = predictor.table.header
     if header.is_regression:
-        return pooled(each_batch(partial(_errors, predictor), examples), merge)
+        return pooled(parallel_stream(partial(_errors, predictor), examples), merge)
     return pooled(_outcomes(predictor, examples, header.positive if positive is None else positive), merge)
 
 
@@ -45,12 +47,13 @@ def merge(tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
         sums = pl.col("count", "squared_error", "absolute_error").sum()
         span = pl.col("lowest").min(), pl.col("highest").max()
         return stacked.group_by("group").agg(sums, *span, *pooled_moments(_COUNT))
-    merged = summed([stacked], _KEYS)
+    scores = summed([stacked.drop_nulls("ranked").select(*_SCORE, "count", "hits")], _SCORE)
     # Rows that mix several leaves can each have a score of their own, so past a point scores are rounded.
     for digits in (5, 4, 3):
-        if len(merged) > _MOST_SCORES and number(merged["group"].unique_counts().max()) > _MOST_SCORES:
-            merged = summed([merged.with_columns(pl.col("score").round_sig_figs(digits))], _KEYS)
-    return merged
+        if len(scores) > _MOST_SCORES and number(scores["group"].unique_counts().max()) > _MOST_SCORES:
+            scores = summed([scores.with_columns(pl.col("score").round_sig_figs(digits))], _SCORE)
+    pairs = summed([stacked.drop_nulls("predicted").drop("ranked", "score")], _PAIR)
+    return pl.concat([pairs, scores], how="diagonal")
 
 
 def _errors(predictor: Predictor, batch: Examples) -> pl.DataFrame:
@@ -80,11 +83,10 @@ def _outcomes(
 
     def count(batch: Examples) -> tuple[pl.DataFrame, pl.DataFrame]:
         place, shared = predictor.places(batch.columns)
-        rows = summed(
-            [named(group=batch.groups, node=place, actual=batch.target, count=batch.weight)], _PLACE
-        )
+        rows = named(group=batch.groups, node=place, actual=batch.target, count=batch.weight)
         if shared is None:
             return rows, pl.DataFrame()
+        rows = summed([rows], _PLACE)
         is_kind = pl.col("node") >= len(table.nodes)
         kinds = rows.filter(is_kind).with_columns(kind=pl.col("node") - len(table.nodes))
         kinds = kinds.with_columns(node=shared.starts["node"][kinds["kind"]])
@@ -95,14 +97,23 @@ def _outcomes(
         )
         return rows.filter(~is_kind), pooled(scored, merge)
 
-    whole = Pool(partial(summed, keys=_PLACE))
-    for counted, scored in each_batch(count, examples):
-        whole.add(counted)
+    def score_nodes(rows: pl.DataFrame) -> pl.DataFrame:
+        nodes = rows["node"].unique(maintain_order=True)
+        return score(rows.with_columns(source=find(nodes, rows["node"])), table.probabilities[nodes])
+
+    # With many nodes and classes, the rows of one batch have too few repeats to be worth adding up.
+    whole, waiting = Pool(lambda parts: summed(parts, _PLACE) if parts[1:] else parts[0]), []
+    for rows, scored in parallel_stream(count, examples):
+        waiting.append(rows)
+        if sum(map(len, waiting)) > _ROWS_AT_ONCE:
+            whole.add(summed(waiting, _PLACE))
+            waiting.clear()
         yield scored
+    if waiting:
+        whole.add(summed(waiting, _PLACE))
     if len(counted := whole.total()):
-        for some in counted.sort("node").iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes))):
-            nodes = some["node"].unique(maintain_order=True)
-            yield score(some.with_columns(source=find(nodes, some["node"])), table.probabilities[nodes])
+        slices = counted.sort("node").iter_slices(max(1, _CELLS_AT_ONCE // len(table.header.classes)))
+        yield from parallel_stream(score_nodes, slices)
 
 
 def _majorities(table: NodeTable) -> pl.Series:
@@ -137,19 +148,20 @@ def _scored(
         brier=_COUNT * brier,
         cost=_COUNT * cost_of(header.costs, label, predicted),
     )
-    both = summed([pairs], ("group", "actual", "predicted")), summed([scores], ("group", "ranked", "score"))
-    return pl.concat(both, how="diagonal").select(*_KEYS, pl.exclude(_KEYS))
+    return pl.concat([summed([pairs], _PAIR), scores.select(*_SCORE, "count", "hits")], how="diagonal")
 
 
 def _scores_of_every_class(rows: pl.DataFrame, beliefs: pl.Series, classes: int) -> pl.DataFrame:
     """Every row counts under its score for each class, and is a hit under that for its own."""
-    alike = rows.group_by("group", "source").agg(_COUNT.sum())
-    counts = alike[positions(len(alike) * classes) // classes].select(
-        "group",
+    alike = rows.with_row_index().group_by("group", "source").agg(_COUNT.sum(), "index")
+    members = alike.select("index").with_row_index("owner").explode("index")
+    owner = spread(members["index"], members["owner"], len(rows), 0)
+    hits = named(cell=owner * classes + rows["ranked"], hits=rows["count"]).drop_nulls()
+    each = positions(len(alike) * classes) // classes
+    return named(
+        group=alike["group"][each],
         ranked=tile(positions(classes), len(alike)),
         score=beliefs[alike["source"]].reshape((-1,)),
-        count="count",
-        hits=0.0,
+        count=alike["count"][each],
+        hits=spread(hits["cell"], hits["hits"], len(each), 0.0),
     )
-    hits = rows.drop_nulls("ranked").select("group", "ranked", "score", count=0.0, hits="count")
-    return pl.concat([counts, hits])

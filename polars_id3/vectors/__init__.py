@@ -31,10 +31,20 @@ from polars_id3.vectors.series import (
     tile,
     transposed,
 )
-from polars_id3.vectors.sorting import find, lookup, order_of, ordered_by, picked, sorting_order
+from polars_id3.vectors.sorting import (
+    FIRST_PLACE,
+    find,
+    histogram,
+    lookup,
+    order_of,
+    ordered_by,
+    picked,
+    sorting_order,
+)
 from polars_id3.vectors.words import with_shortcut
 
 __all__ = [
+    "FIRST_PLACE",
     "by_slices",
     "chain",
     "divide",
@@ -43,6 +53,7 @@ __all__ = [
     "following",
     "frame_of",
     "gather",
+    "histogram",
     "index_dtype",
     "indicator",
     "keep",

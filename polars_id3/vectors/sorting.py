@@ -21,6 +21,7 @@ from polars_id3.vectors.series import (
 _DIRECT_LOOKUP_KEYS = 1 << 22
 _WORTH_A_RADIX_PASS = 3000
 _WORTH_A_GATHER = 500
+FIRST_PLACE = 2
 
 
 def ordered_by(keys: pl.Series, space: int, values: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -88,6 +89,17 @@ def picked(values: pl.Series, at: pl.Series) -> pl.Series:
     starts = pl.Series([0, *accumulate(values.chunk_lengths())], dtype=at.dtype)
     spans = zip(values.get_chunks(), starts, pairwise(at.search_sorted(starts, side="left")), strict=False)
     return chain(chunk[at.slice(first, last - first) - start] for chunk, start, (first, last) in spans)
+
+
+def histogram(places: pl.Series, space: int) -> pl.Series:
+    """How often each key below `space` occurs, each given as its place: the key plus `FIRST_PLACE`.
+
+    It is several times faster than hashing. Benchmark: peers, "2M floats".
+    """
+    # Two extra values fix the range, so that bin i is exactly (i, i + 1]. Each falls into a spare bin.
+    padded = pl.Series("", [0, space + FIRST_PLACE], dtype=places.dtype).append(places)
+    counts = padded.to_frame().select_seq(pl.first().hist(bin_count=space + FIRST_PLACE))
+    return recast(counts.to_series(), pl.UInt32).slice(1, space)
 
 
 def find(ascending: pl.Series, wanted: pl.Series) -> pl.Series:

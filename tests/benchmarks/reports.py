@@ -27,6 +27,7 @@ def reports(rows, tree):
         "predict": lambda: rows.id3.predict(tree),
         "evaluate": lambda: rows.id3.evaluate(tree),
         "evaluate(by=)": lambda: rows.id3.evaluate(tree, by="shop"),
+        "evaluate(by=text)": lambda: rows.id3.evaluate(tree, by="town"),
         "segments": lambda: rows.id3.segments(tree, positive=positive),
         "segments(by=, weight=)": lambda: rows.id3.segments(tree, positive=positive, by="shop", weight="w"),
         "explain(reasons=3)": lambda: rows.id3.explain(tree, reasons=3),
@@ -64,7 +65,8 @@ def run(folder, is_wanted, seed, data):
         frame, index = made_up(kind, FILE_ROWS, seed, classes=classes), pl.int_range(pl.len())
         frame = with_nulls(frame, nulls, seed, frame.columns[:-1])
         tree = frame.head(100_000).id3.fit("y", **options)
-        stored(folder, frame.with_columns(shop=index.hash(1) % 10, w=(index.hash(2) % 1000 + 1) / 500), tree)
+        frame = frame.with_columns(shop=index.hash(1) % 10, w=(index.hash(2) % 1000 + 1) / 500)
+        stored(folder, frame.with_columns(town=pl.format("town {}", "shop")), tree)
         title = f"{title}, {tree.n_leaves:,} leaves"
         if names := [
             name for name in reports(frame, tree) if name != "predict" and is_wanted(f"2M {title} {name}")

@@ -11,7 +11,6 @@ import polars as pl
 from polars_id3.threads import parallel_map
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.tables import (
-    FIRST_PLACE,
     amounts_of,
     count_densely,
     count_sparsely,
@@ -19,6 +18,7 @@ from polars_id3.training.counting.tables import (
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import LABEL
 from polars_id3.vectors import (
+    FIRST_PLACE,
     divide,
     key_dtype,
     outer_sum,

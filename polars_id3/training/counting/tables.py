@@ -15,8 +15,10 @@ from polars_id3.training.encoding.coding import Search
 from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SQUARES
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import (
+    FIRST_PLACE,
     divide,
     frame_of,
+    histogram,
     named,
     number,
     only_where,
@@ -35,7 +37,6 @@ from polars_id3.vectors import (
     tile,
 )
 
-FIRST_PLACE = 2
 _LONGEST_SHORT_RUN = 16
 _WORTH_STREAMING = 1 << 15
 
@@ -93,12 +94,7 @@ def count_densely(places: pl.Series, amounts: pl.DataFrame, space: int) -> pl.Da
         return pl.DataFrame(
             [spread(place - FIRST_PLACE, amount, space, 0).alias(amount.name) for amount in sums]
         )
-    # A histogram is several times faster than hashing (peers, "2M floats").
-    # Two extra values fix its range, so that
-    # bin i is exactly (i, i + 1]. They fall into a spare bin at each end.
-    padded = pl.Series(KEY, [0, space + FIRST_PLACE], dtype=places.dtype).append(places)
-    counts = padded.to_frame().select_seq(pl.col(KEY).hist(bin_count=space + FIRST_PLACE).alias(ROWS))
-    return recast(counts.to_series(), pl.UInt32).slice(1, space).to_frame()
+    return histogram(places, space).alias(ROWS).to_frame()
 
 
 def sparse(table: pl.DataFrame) -> pl.DataFrame:

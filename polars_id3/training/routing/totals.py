@@ -12,13 +12,23 @@ from functools import partial
 import polars as pl
 
 from polars_id3.threads import in_slices
-from polars_id3.training.counting.tables import FIRST_PLACE, count_densely, count_sparsely, sparse
+from polars_id3.training.counting.tables import count_densely, count_sparsely, sparse
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing.steps import TakeBranch
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, ROWS, SIZE
 from polars_id3.training.spec.roles import TARGET, WEIGHT
-from polars_id3.vectors import divide, frame_of, key_dtype, named, ordered_by, positions, recast, stack
+from polars_id3.vectors import (
+    FIRST_PLACE,
+    divide,
+    frame_of,
+    key_dtype,
+    named,
+    ordered_by,
+    positions,
+    recast,
+    stack,
+)
 
 
 def totals_of(criterion: Criterion, branches: int, shard: Shard) -> pl.DataFrame:
