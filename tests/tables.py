@@ -67,7 +67,12 @@ def assert_same_tree(left, right):
 
 
 AS_IF_LARGE = Switches(
-    most_ranks=6, buckets=7, rows_a_node_to_rank=0, smallest_shard_bytes=8000, fewest_entries=400
+    most_ranks=6,
+    buckets=7,
+    lone_shard_buckets=7,
+    rows_a_node_to_rank=0,
+    smallest_shard_bytes=8000,
+    fewest_entries=400,
 )
 """A few hundred rows then take the paths of a large table: buckets, many shards, many passes."""
 

@@ -8,12 +8,13 @@ from polars.testing import assert_frame_equal
 
 from polars_id3.training.counting import counts, packed_keys, presorted, subtraction
 from polars_id3.training.counting.blocks import Method
+from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.ranking import candidates
 from polars_id3.training.routing import levels, steps
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.switches import Switches
 from polars_id3.training.splitting import multiway
-from tests.tables import PRESETS, assert_same_tree, fit_with, random_table
+from tests.tables import AS_IF_LARGE, PRESETS, assert_same_tree, fit_with, random_table
 
 NEVER = 1 << 60
 PLAIN = Switches(
@@ -41,7 +42,14 @@ EAGER = Switches(
     candidates_to_thin=0,
     classes_to_set_aside=0,
 )
-BUCKETS = replace(EAGER, most_ranks=20, buckets=15, rows_a_node_to_rank=0, cells_for_value_lists=NEVER)
+BUCKETS = replace(
+    EAGER,
+    most_ranks=20,
+    buckets=15,
+    lone_shard_buckets=15,
+    rows_a_node_to_rank=0,
+    cells_for_value_lists=NEVER,
+)
 
 
 @pytest.mark.parametrize("algorithm", PRESETS)
@@ -76,6 +84,39 @@ def test_bounds_hold_for_skewed_quantities(target, weights):
     assert_same_tree(fit_with(BUCKETS, frame, **options), fit_with(PLAIN, frame, **options))
 
 
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
+@pytest.mark.parametrize("missing", ["learned", "fractional"])
+@pytest.mark.parametrize(
+    ("dtype", "common"),
+    [
+        (pl.Float64, -0.0),
+        (pl.Float64, -float("inf")),
+        (pl.Float64, float("inf")),
+        (pl.Float32, 0),
+        (pl.Float32, 130.7),
+        (pl.Int8, -128),
+        (pl.UInt64, 0),
+        (pl.Int64, 120),
+        (pl.Decimal(5, 2), -999.99),
+    ],
+)
+def test_a_common_value_needs_no_opening(dtype, common, missing, algorithm, monkeypatch):
+    frame = random_table(8, 1500, nominal=1, ordered=3, nulls=0.03)
+    spread = (pl.col("x0") * 12 + 60).clip(0, 127) * (1 if dtype == pl.Int8 else 2)
+    is_common = (pl.col("x2") > -0.3) | (pl.col("y") == "c0")
+    frame = frame.with_columns(x0=pl.when(is_common).then(float(common)).otherwise(spread).cast(dtype)).drop(
+        "x2"
+    )
+    options = {"algorithm": algorithm, "missing": missing, "max_depth": 5, "features": ["x0", "n0"]}
+    expected, fetched, keys_of = fit_with(PLAIN, frame, **options), [], Shard.order_keys
+    monkeypatch.setattr(
+        Shard, "order_keys", lambda it, feature, row: fetched.append(len(row)) or keys_of(it, feature, row)
+    )
+    assert_same_tree(fit_with(BUCKETS, frame, **options), expected)
+    assert algorithm == "c45" or 0 < fetched[0] < len(frame) / 2  # C4.5 ranks a lone shard
+    assert_same_tree(fit_with(AS_IF_LARGE, frame, **options, memory_limit=50_000), expected)
+
+
 @pytest.mark.parametrize("buckets", [64, 101])
 @pytest.mark.parametrize("missing", ["branch", "learned", "fractional"])
 @pytest.mark.parametrize(("classes", "weights"), [(2, None), (6, "float"), (0, None)])
@@ -86,7 +127,9 @@ def test_candidates_are_the_same_from_buckets_that_widen(classes, weights, missi
         "y", algorithm="cart", task=task, weight=weight, missing=missing, max_depth=5
     )._table
     depths, widen = set(), levels.Frontier.in_wider_buckets
-    monkeypatch.setattr(levels.Frontier, "in_wider_buckets", lambda it: depths.add(it.depth) or widen(it))
+    monkeypatch.setattr(
+        levels.Frontier, "in_wider_buckets", lambda it, some: depths.add(it.depth) or widen(it, some)
+    )
     monkeypatch.setattr(candidates, "_BUCKETS_A_ROOT", 1)
 
     def found(switches):

@@ -22,7 +22,6 @@ from polars_id3.vectors import (
     key_dtype,
     lookup,
     named,
-    positions,
     recast,
 )
 
@@ -45,15 +44,13 @@ Values = dict[Span, pl.DataFrame]
 
 
 def set_aside(requests: Sequence[tuple[Block, pl.DataFrame]], shard: Shard) -> Values:
-    """The parts in each block's open buckets, which are given by `segment` and `code`."""
+    """The parts in each block's open buckets, which are given by `bucket`, `segment` and `code`."""
     parts = requests[0][0].parts_in(shard.parts)
     carried = frame_of([parts["row"], parts[LABEL], *amounts_of(parts)])
     jobs = [
         (block, some)
         for block, opened in requests
-        for some in opened.with_columns(
-            bucket=positions(len(opened)), place=opened["segment"] // block.nodes
-        ).partition_by("place")
+        for some in opened.with_columns(place=opened["segment"] // block.nodes).partition_by("place")
     ]
 
     def cells(block: Block, node: pl.Series) -> pl.Series:
@@ -64,7 +61,7 @@ def set_aside(requests: Sequence[tuple[Block, pl.DataFrame]], shard: Shard) -> V
 
     def values_in(job: tuple[Block, pl.DataFrame]) -> tuple[Span, pl.DataFrame]:
         block, opened = job
-        feature, bucket = block.features[opened["place"][0]], opened["bucket"]
+        feature, bucket = block.features[opened["place"][0]], recast(opened["bucket"], pl.UInt32)
         space = block.nodes * block.width
         wanted = cells(block, opened["segment"] % block.nodes) + opened["code"]
         cell = first_cells[block.width] + shard.feature_codes(feature, parts)

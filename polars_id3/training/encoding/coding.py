@@ -48,6 +48,20 @@ class Coding:
     def width(self) -> int:
         return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
 
+    @cached_property
+    def lone_cuts(self) -> pl.Series | None:
+        """By code: the cut at a bucket's only possible value, or null. None if no bucket is so narrow."""
+        if self.search is not Search.BUCKETED or not self.values.dtype.is_numeric():
+            return None
+        below = just_below(self.values)
+        is_lone = below.is_null() | below.eq_missing(self.values.shift())
+        outer = filled(None, 1, pl.Int64)
+        return (
+            chain([outer, only_where(is_lone, order_key(self.values), None), outer])
+            if is_lone.any()
+            else None
+        )
+
     def including(self, values: pl.Series) -> Coding:
         """The coding with these among its values or edges, whether or not a row holds them."""
         if values.is_empty() or self.feature.order is not None or self.search is Search.BUCKETED:
@@ -128,6 +142,22 @@ def ascending_distinct(values: pl.Series) -> pl.Series:
         return from_order_key(ascending_distinct(order_key(values)), values.dtype).alias(values.name)
     distinct = (values.drop_nulls() if values.has_nulls() else values).sort(multithreaded=False)
     return distinct.filter(run_ends(distinct))
+
+
+def just_below(numbers: pl.Series) -> pl.Series:
+    """The next lower number that the dtype can hold, or null."""
+    dtype = numbers.dtype
+    if dtype.is_float():
+        signed = pl.Int32 if dtype == pl.Float32 else pl.Int64
+        size = numbers.abs().reinterpret(dtype=signed)
+        outward = -(size + 1).reinterpret(dtype=dtype)
+        return (size - 1).reinterpret(dtype=dtype).zip_with(numbers > 0, outward).fill_nan(None)
+    keys = order_key(numbers)
+    below = only_where(keys > _LEAST_KEY, keys - 1, None)
+    if dtype == pl.UInt64:
+        return from_order_key(below, dtype)
+    scaled = below.cast(pl.String) + f"e-{dtype.scale}" if isinstance(dtype, pl.Decimal) else below
+    return scaled.cast(dtype, strict=False)
 
 
 def order_key(values: pl.Series) -> pl.Series:

@@ -120,7 +120,7 @@ def _encode(
         census,
         budget,
         max_bins=options.max_bins,
-        rank_all=chunks.only is not None and grows_deep,
+        grows_deep=grows_deep,
     )
     if options.start is not None:
         codings = [each.including(tested_values(options.start, each.feature)) for each in codings]

@@ -30,18 +30,19 @@ def find_codings(
     budget: Budget,
     *,
     max_bins: int | None,
-    rank_all: bool,
+    grows_deep: bool,
 ) -> list[Coding]:
     """A coding for each feature. The exact search gives the same tree whichever of its two it gets."""
     nominal = [name for name, feature in features.items() if feature.nominal]
     ordered = [name for name, feature in features.items() if not feature.is_matched_by_value]
-    most_ranks = max_bins or budget.switches.most_ranks
-    if census.rows <= most_ranks or (rank_all and max_bins is None) or not ordered:
+    switches, is_lone = budget.switches, chunks.only is not None
+    most_ranks = max_bins or switches.most_ranks
+    if census.rows <= most_ranks or (is_lone and grows_deep and max_bins is None) or not ordered:
         values, edges = dictionaries(chunks, list(features)), {}
     else:
         # One bucket's values must fit in a count table.
         needed = max_bins or min(census.rows // budget.entries, 65_535)
-        buckets = max_bins or max(budget.switches.buckets, needed)
+        buckets = max_bins or max(switches.buckets, switches.lone_shard_buckets * is_lone, needed)
         drawn = max(_ROWS_A_BUCKET * needed, _ROWS_A_SPARE_BUCKET * buckets)
         sample = sample_rows(chunks, ordered, census.rows, drawn)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)
@@ -49,7 +50,8 @@ def find_codings(
         too_wide = _beyond_64_bits(chunks, ordered, features) if max_bins is None else []
         values = dictionaries(chunks, few, most_ranks) | dictionaries(chunks, nominal + too_wide)
         many = [name for name in ordered if values.get(name) is None]
-        edges = dict(zip(many, parallel_map(partial(quantile_edges, sample, buckets), many), strict=True))
+        edges_of = partial(quantile_edges, sample, buckets, max_bins is None)
+        edges = dict(zip(many, parallel_map(edges_of, many), strict=True))
 
     def coding(name: str, feature: Feature) -> Coding:
         if feature.order is not None:

@@ -9,11 +9,11 @@ import polars as pl
 
 from polars_id3.dtypes import nan_as_null
 from polars_id3.threads import in_slices
-from polars_id3.training.encoding.coding import ascending_distinct
+from polars_id3.training.encoding.coding import ascending_distinct, just_below
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import filled, keep, number
+from polars_id3.vectors import chain, filled, keep, number, run_ends
 
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _NULL_BITS = 0xD1B54A32D192ED03
@@ -70,10 +70,15 @@ def _merge(parts: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).group_by("hash").agg(pl.col(WEIGHT).sum(), pl.exclude(WEIGHT).first())
 
 
-def quantile_edges(sample: pl.DataFrame, buckets: int, name: str) -> pl.Series:
-    """The values at which all but the last of some equally heavy buckets end."""
+def quantile_edges(sample: pl.DataFrame, buckets: int, is_exact: bool, name: str) -> pl.Series:
+    """The values at which all but the last of some equally heavy buckets end.
+
+    For an exact search, a number that would fill a bucket gets one to itself, which never needs opening.
+    Benchmark: shapes, "mostly zeros".
+    """
     known = sample[:, [name, WEIGHT]].drop_nulls().sort(name, multithreaded=False)
     marks = pl.int_range(1, buckets, eager=True) * (number(known[WEIGHT].sum()) / buckets)
-    return ascending_distinct(
-        known[name].gather(known[WEIGHT].cum_sum().search_sorted(marks), null_on_oob=True)
-    )
+    edges = known[name].gather(known[WEIGHT].cum_sum().search_sorted(marks), null_on_oob=True).drop_nulls()
+    if is_exact and edges.dtype.is_numeric():
+        edges = chain([edges, just_below(edges.filter(~run_ends(edges)).unique())])
+    return ascending_distinct(edges)

@@ -37,8 +37,8 @@ class Shard:
     """The columns that change at every step."""
     has_repeats: bool = False
     """Whether a row may have several parts. Until then, the parts are in the rows' order."""
-    joined_buckets: int = 1
-    """So many neighbouring buckets are counted as one."""
+    joined_buckets: Mapping[int, int] = field(default_factory=dict)
+    """For some features, how many neighbouring buckets are counted as one."""
 
     @cached_property
     def parts(self) -> pl.DataFrame:
@@ -52,21 +52,21 @@ class Shard:
         places = self.store.keep(frame_of([each for each in parts if each.name in _PLACE_COLUMNS]))
         return replace(self, moving=moving, places=places, has_repeats=self.has_repeats or repeated)
 
-    def in_wider_buckets(self) -> Shard:
-        return replace(self, joined_buckets=2 * self.joined_buckets)
+    def in_wider_buckets(self, features: Sequence[int]) -> Shard:
+        doubled = {feature: 2 * self.joined_buckets.get(feature, 1) for feature in features}
+        return replace(self, joined_buckets={**self.joined_buckets, **doubled})
 
     def feature_codes(self, feature: int, parts: pl.DataFrame | None = None) -> pl.Series:
         """One feature's codes, for all rows or for a selection of the parts."""
         count = len(self.examples)
         codes = self.codes.to_series().slice(feature * count, count)
         codes = codes if parts is None or self._is_everything(parts) else codes[parts["row"]]
-        if self.joined_buckets == 1 or str(feature) not in self.raw:
-            return codes
-        return (codes + filled(self.joined_buckets - 1, 1, pl.UInt16)) // self.joined_buckets
+        joined = self.joined_buckets.get(feature)
+        return recast((codes + filled(joined - 1, 1, pl.UInt16)) // joined, codes.dtype) if joined else codes
 
     def stacked_codes(self, features: Sequence[int], parts: pl.DataFrame) -> pl.Series:
         """Several features' codes for the same parts, one feature after another."""
-        if len(features) == 1 or self._is_everything(parts) or self.joined_buckets > 1:
+        if len(features) == 1 or self._is_everything(parts) or self.joined_buckets:
             return chain([self.feature_codes(feature, parts) for feature in features])
         starts = pl.Series([feature * len(self.examples) for feature in features], dtype=pl.UInt32)
         return self.codes.to_series()[outer_sum(starts, parts["row"])]

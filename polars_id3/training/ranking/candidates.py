@@ -101,8 +101,8 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
     for frontier in descent.frontiers(
         lambda level: plan.has_split(level.nodes) & (level.nodes["impurity"] > 0)
     ):
-        while _has_spare_buckets(frontier):
-            frontier = frontier.in_wider_buckets()
+        while features := _with_spare_buckets(frontier):
+            frontier = frontier.in_wider_buckets(features)
         counts, source = frontier.count(), frontier.nodes["source"]
         entropies.append(named(node=source, entropy=frontier.nodes["impurity"]))
         best += [
@@ -114,12 +114,17 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
     return pl.concat(entropies), best, verdicts
 
 
-def _has_spare_buckets(frontier: Frontier) -> bool:
+def _with_spare_buckets(frontier: Frontier) -> list[int]:
     """Class counts wander by the square root of a node's rows, so the buckets it needs go by that too."""
     data = frontier.forest.data
-    buckets = max((each.width for each in data.codings if each.search is Search.BUCKETED), default=0)
     enough = _BUCKETS_A_ROOT * math.sqrt(number(frontier.nodes[ROWS].mean()))
-    return buckets / 2 > max(enough, data.rows / data.budget.entries)
+    most = 2 * max(enough, data.rows / data.budget.entries)
+    return [
+        index
+        for index, each in enumerate(data.codings)
+        # A common value that was joined to others would need opening.
+        if each.search is Search.BUCKETED and each.width > most and each.lone_cuts is None
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

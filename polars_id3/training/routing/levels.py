@@ -12,7 +12,6 @@ from functools import partial
 import polars as pl
 
 from polars_id3.training.counting.counts import Counts, Leftovers
-from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing.steps import EnterChild, fork
@@ -121,19 +120,18 @@ class Frontier:
         nodes = gather(self.nodes, copied).with_columns(node_id=positions(len(copied)))
         return replace(self, nodes=nodes, shards=self.shards.map(partial(fork, copied)), above=Leftovers())
 
-    def in_wider_buckets(self) -> Frontier:
-        """Count each two buckets as one, here and below. Only a plan's splits can then be routed."""
+    def in_wider_buckets(self, features: list[int]) -> Frontier:
+        """Count each two of their buckets as one, here and below. Only a plan's splits can then be routed."""
         data = self.forest.data
-        bucketed = [index for index, each in enumerate(data.codings) if each.search is Search.BUCKETED]
         codings = [
-            replace(each, values=each.values.gather_every(2, 1)) if index in bucketed else each
+            replace(each, values=each.values.gather_every(2, 1)) if index in features else each
             for index, each in enumerate(data.codings)
         ]
         return replace(
             self,
             forest=replace(self.forest, data=replace(data, codings=codings)),
-            shards=self.shards.map(Shard.in_wider_buckets),
-            above=self.above.in_wider_buckets(bucketed, self.forest.criterion.labels),
+            shards=self.shards.map(partial(Shard.in_wider_buckets, features=features)),
+            above=self.above.in_wider_buckets(features, self.forest.criterion.labels),
         )
 
     def count(self, features: list[int] | None = None) -> Counts:

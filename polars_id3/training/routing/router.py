@@ -106,9 +106,13 @@ def splits_on(feature: int, nodes: int) -> pl.DataFrame:
 
 def _branch_step(frontier: Frontier, splits: pl.DataFrame) -> steps.TakeBranch:
     codings, feature, nodes = frontier.forest.data.codings, splits["feature"], len(frontier.nodes)
+    is_bucketed = pl.Series([coding.search is Search.BUCKETED for coding in codings])[feature]
+    for index in set(feature.filter(is_bucketed)):
+        if (lone := codings[index].lone_cuts) is not None:  # such a cut runs through no bucket
+            is_bucketed &= (feature != index) | ~splits["cut"].is_in(lone.implode()).fill_null(False)
     tests = named(
         is_ordered=pl.Series([not coding.feature.nominal for coding in codings])[feature],
-        is_bucketed=pl.Series([coding.search is Search.BUCKETED for coding in codings])[feature],
+        is_bucketed=is_bucketed,
         feature=feature,
         cut=splits["cut"],
         code=or_zero(splits["code"]),

@@ -6,7 +6,7 @@ exactly those that ranking every value would give.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,6 +27,7 @@ from polars_id3.training.splitting.thresholds import ThresholdSearch
 from polars_id3.training.storage.holders import Holder
 from polars_id3.training.storage.store import Budget
 from polars_id3.vectors import (
+    chain,
     filled,
     following,
     gather,
@@ -59,7 +60,7 @@ class Buckets:
     segments: Segments
     entries: pl.DataFrame
     bounds: pl.DataFrame
-    """The `segment`, `code`, `rows` and `bound` of its buckets, in order."""
+    """Its buckets in order: `segment`, `code`, `bound`, a lone value's `cut`, and the `rows` to fetch."""
     hints: list[pl.DataFrame]
     """The `segment` and `gain` of the best cuts between buckets, which are there to be had."""
 
@@ -68,7 +69,9 @@ class Buckets:
         segments, known = search.segments, search.known.entries
         ends = cell_ends(known)
         rows = run_sums(recast(known[ROWS], pl.Int64), ends)
-        every = keep(known[:, ["segment", "code"]], ends).hstack(named(rows=rows))
+        every = keep(known[:, ["segment", "code"]], ends)
+        cut = _lone_cuts(segments, every)
+        every = every.hstack(named(cut=cut, rows=only_where(cut.is_null(), rows, segments.block.labels)))
         if segments.rules.settings.follows_c45:  # it charges for each admissible cut, so it must see them all
             return cls(segments, entries, every.with_columns(bound=2.0), [])
         first, *others = (keep(each, each["code"] != 0) for each in map(bucket_bounds, search.scans.values()))
@@ -100,16 +103,20 @@ class Buckets:
         needed = to_beat[segments.contest(self.bounds["segment"])] - 2 * TIE
         return replace(self, bounds=keep(self.bounds, self.bounds["bound"] >= needed))
 
-    def candidates(self, span: Span, values: pl.DataFrame) -> list[pl.DataFrame]:
+    def candidates(self, span: Span, fetched: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
         """Score again, with these buckets' entries replaced by those of their values.
 
         The bucket after the span is opened too, but only to show what lies beyond the last cut.
         """
-        pieces, closed = self._pieces(self.bounds.slice(span.first, span.last + 2 - span.first))
+        pieces, merged = self._pieces(self.bounds.slice(span.first, span.last + 2 - span.first))
         piece_of = positions(len(pieces)).filter(pieces["is_open"])
-        piece = piece_of[values["bucket"] - span.first]
-        values = self.segments.entries(values.hstack(named(piece=piece, segment=pieces["segment"][piece])))
-        merged = stack([closed, values[:, closed.columns]])
+        if tables := list(fetched):
+            values = pl.concat(tables, rechunk=True)
+            piece = piece_of[values["bucket"] - span.first]
+            values = self.segments.entries(
+                values.hstack(named(piece=piece, segment=pieces["segment"][piece]))
+            )
+            merged = stack([merged, values[:, merged.columns]])
         piece, cut, label, *amounts = gather(merged, order_of(*merged[:, :3]))
         value_ends = run_ends(piece) | run_ends(cut)
         if not (ends := value_ends | run_ends(label)).all():
@@ -127,7 +134,7 @@ class Buckets:
     def _pieces(self, opened: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Cut the segments of these buckets into pieces: nulls, an open bucket, or a run of closed ones.
 
-        Returns each piece's `segment`, `code` and `is_open`, and the entries of those that are not open.
+        Returns each piece's `segment`, `code` and `is_open`, and the entries of those that need no values.
         """
         block, first, last = self.segments.block, opened["segment"][0], opened["segment"][-1]
         start, stop = self.entries["segment"].search_sorted(pl.Series([first, last + 1], dtype=pl.UInt32))
@@ -141,18 +148,28 @@ class Buckets:
         number = lookup(open_cell, positions(len(opened)) + 1, count * width, default=0)(cell)
         ends = run_ends(entries["segment"]) | run_ends(number) | run_ends(entries["code"] == 0)
         pieces = keep(named(segment=entries["segment"], code=entries["code"], is_open=number > 0), ends)
-        closed = keep(entries.hstack(named(piece=run_index(ends))), number == 0)
-        return pieces, _added_up(closed, block.labels)
+        cut = chain([filled(0, 1, pl.Int64), opened["cut"]])[number]
+        counted = keep(entries.hstack(named(piece=run_index(ends), cut=cut)), cut.is_not_null())
+        return pieces, _added_up(counted, block.labels)
+
+
+def _lone_cuts(segments: Segments, buckets: pl.DataFrame) -> pl.Series:
+    block = segments.block
+    by_feature = [segments.rules.codings[feature].lone_cuts for feature in block.features]
+    if all(each is None for each in by_feature):
+        return filled(None, len(buckets), pl.Int64)
+    blank = filled(None, block.width, pl.Int64)
+    table = chain(blank if each is None else chain([each, blank]).head(block.width) for each in by_feature)
+    return table[buckets["segment"] // block.nodes * block.width + buckets["code"]]
 
 
 def _added_up(entries: pl.DataFrame, labels: int) -> pl.DataFrame:
     """One entry for each `piece` and `label`."""
     label, order = ordered_by(entries[LABEL], labels, positions(len(entries)))
-    piece = entries["piece"][order]
-    ends = run_ends(piece) | run_ends(label)
+    ends = run_ends(entries["piece"][order]) | run_ends(label)
     sums = {name: run_sums(entries[name][order], ends) for name in (WEIGHT, SIZE, MASS) if name in entries}
-    piece, label = piece.filter(ends), recast(label.filter(ends), pl.UInt32)
-    return named(piece=piece, cut=filled(0, len(piece), pl.Int64), label=label, **sums)
+    last, label = order.filter(ends), recast(label.filter(ends), pl.UInt32)
+    return named(piece=entries["piece"][last], cut=entries["cut"][last], label=label, **sums)
 
 
 def open_buckets(
@@ -167,7 +184,13 @@ def open_buckets(
         for index, each in enumerate(blocks)
     )
     # One pass sets the open buckets' values aside on their shards. Each batch then fetches its part.
-    requests = [(each.segments.block, each.bounds[:, ["segment", "code"]]) for each in blocks]
+    requests = [
+        (
+            each.segments.block,
+            keep(each.bounds[:, ["segment", "code"]].with_row_index("bucket"), each.bounds["cut"].is_null()),
+        )
+        for each in blocks
+    ]
     values = frontier.shards.map(partial(raw_values.set_aside, requests))
     # Each fetch visits every shard, so it brings several times what can be scored at once.
     budget = frontier.forest.data.budget
@@ -186,7 +209,7 @@ def _score_batch(
     fetched = values.reduce(partial(raw_values.fetch, asked, room), partial(raw_values.merge, room))
 
     def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
-        found = pl.concat(raw_values.within([span_of(part, 1)], fetched).values(), rechunk=True)
+        found = raw_values.within([span_of(part, 1)], fetched).values()
         return (span := span_of(part, 0)).block, blocks[part["block"][0]].candidates(span, found)
 
     # The strongest features have most of the open buckets, so share out buckets and not blocks.

@@ -117,6 +117,7 @@ class SplitSearch:
             per_feature,
             self.contenders,
             self.window,
+            frontier.forest.data.codings,
         )
 
     def _for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:

@@ -14,15 +14,18 @@ import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY
 from polars_id3.training.counting.blocks import Block
+from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SQUARES
 from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.training.spec.switches import Switches
 from polars_id3.vectors import (
+    filled,
     keep,
     named,
     number,
+    only_where,
     positions,
     recast,
     run_ends,
@@ -58,6 +61,7 @@ class Rules:
     """If only a node's best few features need be right, how many."""
     window: tuple[float, float] | None
     """The least and the greatest share of its node that a threshold's left side may have."""
+    codings: list[Coding]
 
 
 @dataclass(frozen=True)
@@ -124,18 +128,18 @@ class Segments:
         weight = real * steps
         if "tilt" in nodes:
             weight = weight * nodes["tilt"].reshape((-1,))[node * self.block.labels + table[LABEL]]
-        amounts = {WEIGHT: _whole(weight.clip(lower_bound=1.0))}
+        amounts = {
+            WEIGHT: _at_least_one(weight) if WEIGHT in table or "tilt" in nodes else recast(weight, pl.Int64)
+        }
         if "min_leaf" in nodes and (self.rules.is_importance or "tilt" in nodes):
             size = table[SIZE if SIZE in table else ROWS] if self.rules.is_importance else real
-            amounts[SIZE] = _whole(
-                (size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node]).clip(lower_bound=1.0)
-            )
+            amounts[SIZE] = _at_least_one(size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node])
         if MASS in table:
-            steps = steps / nodes["unit"][node]
-            amounts[MASS] = _whole(table[MASS] * steps)
+            steps = (self._steps / nodes["unit"])[node]
+            amounts[MASS] = _nearest(table[MASS] * steps)
         if SQUARES in table:  # by the Cauchy-Schwarz inequality
             swing = table[SQUARES].abs().sqrt() * real.abs().sqrt() * steps
-            amounts[SWING] = _whole(swing + weight * _LOST_BY_SUBTRACTING)
+            amounts[SWING] = recast(swing + weight * _LOST_BY_SUBTRACTING, pl.Int64)
         return named(**{each.name: each for each in table if each.name not in (SIZE, SQUARES)} | amounts)
 
     def groups(self, entries: pl.DataFrame, ends: pl.Series) -> pl.DataFrame:
@@ -221,5 +225,10 @@ def split_information(*shares: pl.Series) -> pl.Series:
     return -reduce(add, map(ENTROPY.term, shares))
 
 
-def _whole(amount: pl.Series) -> pl.Series:
-    return recast(amount.round(), pl.Int64)
+def _nearest(amount: pl.Series) -> pl.Series:
+    """Twice as fast as by `round`."""
+    return recast(amount + only_where(amount > 0, filled(0.5, 1, pl.Float64), -0.5), pl.Int64)
+
+
+def _at_least_one(amount: pl.Series) -> pl.Series:
+    return recast(only_where(amount > 1, amount, 1.0) + 0.5, pl.Int64)
