@@ -115,6 +115,12 @@ def test_the_plan_screens_and_refuses_as_the_grower_does(frame):
     assert outcome(frame.lazy().id3.gains("y", weight="w").collect) == (features, messages)
 
 
+def test_the_plan_refuses_more_labels_than_it_has_codes():
+    frame = pl.select(x=pl.lit("a"), y=pl.format("label {}", pl.int_range(2**16 + 2)))
+    with pytest.raises(id3.ID3Error, match="more than 10,000 classes"):
+        planned(frame)
+
+
 def test_regression_gains_are_variances():
     frame = random_table(1, 100, classes=0)
     table = frame.id3.gains("y", task="regression").filter(feature="n0")

@@ -14,10 +14,10 @@ from polars_id3 import dtypes
 from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
 
 # Features are counted three at a time, by their first few values, and the counts are then taken apart.
-# Their other values are counted alone, so no table grows with the product of three features' values.
+# Their other values and nulls are counted alone, so no table grows with a product of features' values.
 # Benchmark: ranking, "gains, 2M text from parquet".
 _BUNDLE, _BASE = 3, 16
-_LATER, _NULL = _BASE - 2, _BASE - 1
+_LATER = _BASE - 1
 
 _PART, _CODE, _SLOT = pl.col("part"), pl.col("value"), pl.col("slot")
 
@@ -45,26 +45,34 @@ def count_table(frame: pl.LazyFrame, roles: Roles) -> CountTable:
         columns[str(index)] = values.cast(dtype).to_physical().cast(pl.UInt32)
     if roles.weight is not None:
         columns[WEIGHT] = dtypes.column(roles.weight).cast(pl.Float64)
+    label = pl.col(TARGET)
+    if roles.weight is None and dtypes.is_text(schema[roles.target]):
+        # Codes wrap only past 65,536 classes, and so many are refused.
+        labels = _coded_as(pl.String())
+        columns[TARGET] = columns[TARGET].cast(labels).to_physical().cast(pl.UInt16, wrap_numerical=True)
+        label = label.cast(pl.UInt32).cat.to(labels).cast(pl.String)
     rows = frame.select(values.alias(inner) for inner, values in columns.items()).cache()
     carried = [*groups, TARGET, *([] if roles.weight is None else [WEIGHT])]
 
+    width = len(roles.features)
+    narrow = pl.Int8 if 2 * width < 128 else pl.Int16  # keys of under eight bytes are hashed much faster
+
     def stream(source: pl.LazyFrame, part: int, code: pl.Expr) -> pl.LazyFrame:
-        return source.select(*carried, part=pl.lit(part, pl.Int32), value=code)
+        return source.select(*carried, part=pl.lit(part, narrow), value=code)
 
     # A part is a feature, or a bundle from the roles' width on. The first row's features are negative.
-    width = len(roles.features)
     top = rows.head(1).unpivot(list(map(str, features)), index=carried, variable_name="part")
-    streams = [top.select(*carried, part=-1 - _PART.cast(pl.Int32), value=_CODE)]
+    streams = [top.select(*carried, part=-1 - _PART.cast(narrow), value=_CODE)]
     if groups:  # the groups would multiply a bundle's counts
         streams += [stream(rows, index, pl.col(str(index))) for index in features]
     else:
         streams += [stream(rows, width + first, _bundled(features[first:])) for first in features[::_BUNDLE]]
-        streams += [stream(rows.filter(pl.col(str(i)) >= _LATER), i, pl.col(str(i))) for i in features]
+        streams += [stream(rows.remove(pl.col(str(i)) < _LATER), i, pl.col(str(i))) for i in features]
     amounts = _amounts(is_weighted=roles.weight is not None)
     counted = pl.union(streams).group_by(*groups, TARGET, "part", "value").agg(**amounts)
     counts = (
-        _taken_apart(counted, width)
-        .group_by(*groups, "feature", "value", "is_top", label=TARGET)
+        _taken_apart(counted.cast({"part": pl.Int32}), width)
+        .group_by(*groups, "feature", "value", "is_top", label=label)
         .agg(pl.col(name).min() if name == "least" else pl.col(name).sum() for name in amounts)
     )
     if roles.weight is None:
@@ -94,7 +102,7 @@ def _spelt(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def _bundled(features: range) -> pl.Expr:
-    first, *others = (pl.col(str(i)).clip(upper_bound=_LATER).fill_null(_NULL) for i in features[:_BUNDLE])
+    first, *others = (pl.min_horizontal(str(i), pl.lit(_LATER, pl.UInt32)) for i in features[:_BUNDLE])
     return sum((code * _BASE**slot for slot, code in enumerate(others, start=1)), first)
 
 
@@ -113,7 +121,7 @@ def _taken_apart(counted: pl.LazyFrame, width: int) -> pl.LazyFrame:
             .when(is_top)
             .then(-1 - _PART)
             .otherwise(_PART),
-            value=pl.when(~is_bundle).then(_CODE).when(code != _NULL).then(code),
+            value=pl.when(is_bundle).then(code).otherwise(_CODE),
             is_top=is_top,
         )
     )

@@ -44,5 +44,5 @@ class Switches:
     """From so many classes, a growing tree holds only the class counts that are not 0."""
     cases_to_deal_exactly: int = 1 << 20
     """A larger class is dealt into folds by its hashes alone. This one switch changes the folds."""
-    cells_at_once: int = 1 << 22
+    cells_at_once: int = 1 << 23
     """Folds and other copies of the rows grow together while they have fewer cells than this."""
