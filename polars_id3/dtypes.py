@@ -60,6 +60,12 @@ def sortable(values: pl.Series) -> pl.Series:
     return values.to_physical() if values.dtype.is_temporal() or values.dtype.is_decimal() else values
 
 
+def gaps_among(labels: pl.Series) -> list[str]:
+    """The words that mark a missing label. Those such as "none" and "-" are often real classes."""
+    markers = ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]
+    return labels.filter(fold(labels).is_in(markers)).to_list()
+
+
 def fold(words: pl.Series) -> pl.Series:
     """Words without their spare spaces, full stop, case and Unicode form. One letter keeps its case."""
     visible = words.str.normalize("NFKC").str.replace_all(r"\p{Cf}|(\s)\s+|(.)\x00+$", "$1$2")

@@ -75,7 +75,6 @@ def test_all_null_or_constant(values, algorithm):
 
 
 @each_series
-@pytest.mark.filterwarnings("ignore:target 'y' has blank values")
 def test_as_a_target(values, tmp_path):
     if values.dtype.is_float() or values.dtype.is_decimal():
         values = pl.Series([-1, 0, 3]).cast(values.dtype)
@@ -84,7 +83,7 @@ def test_as_a_target(values, tmp_path):
         with pytest.raises(id3.ID3Error, match="'y' has dtype .*Int128"):
             frame.id3.fit("y")
         return
-    frame.id3.fit("y").save(tmp_path / "tree")
+    frame.id3.fit("y", nominal="y").save(tmp_path / "tree")
     tree = id3.load(tmp_path / "tree")
     assert frame.id3.predict(tree)["prediction"].equals(frame["y"], check_dtypes=True)
     assert frame.id3.predict_proba(tree)["probability"].struct.unnest().width == len(values)

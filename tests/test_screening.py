@@ -250,6 +250,27 @@ def test_twin_labels_are_refused(label, twins, dtype):
     assert len(dirty.id3.fit("y", nominal="y").classes) == 2 + len(twins)
 
 
+@pytest.mark.parametrize("gaps", [[""], [" ", ""], ["NA"], ["n/a", "N/A"], ["?"], ["NULL"], ["NaN"], ["\\N"]])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_gaps_among_the_labels_are_refused(gaps, dtype):
+    clean = pl.DataFrame({"x": range(8 + len(gaps)), "y": ["none"] * 4 + ["-"] * 4 + [None] * len(gaps)})
+    dirty = clean.with_columns(y=pl.Series([*clean["y"][:8], *gaps], dtype=dtype))
+    assert_mended(dirty, clean)
+    assert refusal(dirty, id3.gains) == refusal(dirty, id3.cross_validate) == refusal(dirty)
+    assert len(dirty.id3.fit("y", nominal="y").classes) == 2 + len(gaps)
+
+
+def test_gaps_among_later_labels_are_refused():
+    later = pl.DataFrame({"x": range(3), "y": ["p", "q", "NA"]})
+    tree = later[:2].id3.fit("y")
+    for call in (lambda frame: frame.id3.evaluate(tree), tree.update):
+        with pytest.raises(id3.ID3Error, match="holds 'NA', which is no class") as caught:
+            call(later)
+    mend = str(caught.value).split("null with ")[1].split(", or rename")[0]
+    assert eval(f"later{mend}").id3.evaluate(tree).accuracy == 1
+    assert later.id3.evaluate(later.id3.fit("y", nominal="y")).n_samples == 3
+
+
 def test_letters_keep_their_case():
     assert pl.DataFrame({"x": range(3), "y": list("Aab")}).id3.fit("y").classes == ["A", "a", "b"]
 

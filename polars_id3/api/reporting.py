@@ -43,7 +43,7 @@ def evaluate(
     ----------
     frame
         Needs the target and the columns that the tree tests. It is refused if none of its labels is a
-        class of the tree, or if one differs from a class only in spaces, case or form.
+        class of the tree, or if one marks a gap or differs from a class only in spaces, case or form.
     tree
         A fitted tree.
     by

@@ -110,7 +110,8 @@ def labelled(
 ) -> Rows:
     """A frame's rows that have a target.
 
-    Labels that misspell a class are refused. So is a frame with none of the classes, unless all `may_be_new`.
+    Labels that misspell a class or mark a gap are refused. So is a frame with none of the classes,
+    unless all `may_be_new`.
     """
     return Rows(
         predictor, frame, weight, by, has_target=True, may_be_new=may_be_new, may_be_empty=may_be_empty
@@ -149,6 +150,12 @@ def _refuse_misspelt(header: Header, new: pl.Series) -> None:
             f"target {header.target!r} holds {listing(list(mend))}, which differ only in spaces, case or "
             f"form from the tree's classes {listing(classes)}; mend them with "
             f".with_columns(pl.col({header.target!r}).cast(pl.String).replace({mend}))"
+        )
+    if gaps := dtypes.gaps_among(new):
+        raise ID3Error(
+            f"target {header.target!r} holds {listing(gaps)}, which is no class; make it null with "
+            f".with_columns(pl.col({header.target!r}).cast(pl.String).replace({dict.fromkeys(gaps)})), "
+            "or rename it if it is a new class"
         )
 
 

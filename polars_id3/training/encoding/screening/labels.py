@@ -1,11 +1,11 @@
-"""Targets that would mislead a tree: quantities taken for classes, and a class in several spellings."""
+"""Targets that would mislead a tree: quantities or gaps as classes, and a class in several spellings."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.dtypes import fold
-from polars_id3.errors import ID3Error, listing, warn
+from polars_id3.dtypes import fold, gaps_among
+from polars_id3.errors import ID3Error, listing
 from polars_id3.model.header import MAX_CLASSES
 from polars_id3.training.encoding.screening.contents import Contents
 from polars_id3.training.encoding.screening.identifiers import NEARLY_ALL
@@ -34,6 +34,7 @@ def screen_classes(
     if roles.target in roles.declared_nominal:
         return classes
     if classes.dtype == pl.String:
+        _check_gaps(classes, roles.target)
         _check_spellings(classes, contents, roles.target)
     elif classes.dtype.is_numeric() and options.task is None and _may_be_a_quantity(classes):
         raise ID3Error(
@@ -54,7 +55,8 @@ def _check_spellings(classes: pl.Series, contents: Contents, target: str) -> Non
     # 'A' and 'a' may be two letters to recognise, but 'Y' and 'y' are one answer.
     if any({word.lower() for word in folded if word} == initials for initials in _INITIALS):
         folded = folded.str.to_lowercase()
-    if folded.n_unique() < len(folded) and (is_twin := folded.is_duplicated() & (folded != "")).any():
+    if folded.n_unique() < len(folded):
+        is_twin = folded.is_duplicated()
         twins = classes.filter(is_twin).to_frame("label").sort(folded.filter(is_twin), "label")["label"]
         raise ID3Error(
             f"target {target!r} has labels that differ only in spaces, case or form "
@@ -62,8 +64,17 @@ def _check_spellings(classes: pl.Series, contents: Contents, target: str) -> Non
             + statement(f"with_columns({_one_spelling(classes, folded, contents, target).code})")
             + f"To keep them as different classes, pass nominal={target!r}"
         )
-    if "" in folded:
-        warn(f"target {target!r} has blank values, which count as a class; make them null to leave them out")
+
+
+def _check_gaps(classes: pl.Series, target: str) -> None:
+    if gaps := gaps_among(classes):
+        mend = Recipe.text(target).then("replace", dict.fromkeys(gaps))
+        raise ID3Error(
+            f"target {target!r} holds {listing(gaps, 6)}, which would count as a class. "
+            "If that marks a missing label, make it null, and its rows are left out:"
+            + statement(f"with_columns({mend.code})")
+            + f"To keep it as a class, pass nominal={target!r}"
+        )
 
 
 def _one_spelling(classes: pl.Series, folded: pl.Series, contents: Contents, target: str) -> Recipe:
