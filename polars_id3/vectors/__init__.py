@@ -36,9 +36,7 @@ from polars_id3.vectors.sorting import (
     find,
     histogram,
     lookup,
-    order_of,
     ordered_by,
-    picked,
     sorting_order,
 )
 from polars_id3.vectors.words import with_shortcut
@@ -63,10 +61,8 @@ __all__ = [
     "number",
     "only_where",
     "or_zero",
-    "order_of",
     "ordered_by",
     "outer_sum",
-    "picked",
     "positions",
     "previous",
     "recast",

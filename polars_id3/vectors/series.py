@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 _FEW_PARTS = 4
-_WORTH_A_QUERY = 1 << 15
 _CELLS_AT_ONCE = 1 << 20
 _MOST_SHARED_POSITIONS = (1 << 20) - 1
 
@@ -117,10 +116,7 @@ def running_count(mask: pl.Series) -> pl.Series:
 def divide(keys: pl.Series, size: int) -> tuple[pl.Series, pl.Series]:
     if size == 1:
         return keys, filled(0, len(keys), keys.dtype)
-    if len(keys) < _WORTH_A_QUERY and keys.dtype == pl.UInt32:  # `//` starts one, and floats are exact here
-        quotient = recast((recast(keys, pl.Float64) + 0.5) * (1 / size), pl.UInt32)
-    else:
-        quotient = keys // size
+    quotient = keys // size
     return quotient, keys - quotient * size if size & (size - 1) else keys & (size - 1)
 
 

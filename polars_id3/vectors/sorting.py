@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import polars as pl
 
 from polars_id3.vectors.series import (
-    chain,
     index_dtype,
     number,
     positions,
@@ -20,7 +18,6 @@ from polars_id3.vectors.series import (
 # A table indexed by key beats a hash table while it stays near the processor's cache.
 _DIRECT_LOOKUP_KEYS = 1 << 22
 _WORTH_A_RADIX_PASS = 3000
-_WORTH_A_GATHER = 500
 FIRST_PLACE = 2
 
 
@@ -54,17 +51,6 @@ def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series
     return place if starts is None else starts + place
 
 
-def order_of(major: pl.Series, wide: pl.Series, minor: pl.Series) -> pl.Series:
-    """The positions that sort by a UInt32, an Int64 and a number of 16 bits, twice as fast as `sort` does."""
-    room = 1 << len(wide).bit_length()
-    if (number(major.max()) + 1) * room >= 1 << 46:
-        return positions(len(wide)).to_frame().sort(major, wide, minor).to_series()
-    packed = recast(recast(minor, pl.Int64) * room + positions(len(wide)), pl.Int128)
-    for values, unit in ((wide, room << 16), (major, room << 80)):
-        packed += recast(values, pl.Int128) * pl.Series([unit], dtype=pl.Int128)
-    return recast(packed.sort(multithreaded=False), pl.UInt32) & (room - 1)
-
-
 def lookup(
     keys: pl.Series, values: pl.Series, space: int, default: Any = None
 ) -> Callable[[pl.Series], pl.Series]:
@@ -80,15 +66,6 @@ def lookup(
         return found if default is None else found.fill_null(default)
 
     return search
-
-
-def picked(values: pl.Series, at: pl.Series) -> pl.Series:
-    """A gather, which for positions in order goes chunk by chunk: up to three times faster."""
-    if not 1 < values.n_chunks() < len(at) // _WORTH_A_GATHER or not at.is_sorted():
-        return values[at]
-    starts = pl.Series([0, *accumulate(values.chunk_lengths())], dtype=at.dtype)
-    spans = zip(values.get_chunks(), starts, pairwise(at.search_sorted(starts, side="left")), strict=False)
-    return chain(chunk[at.slice(first, last - first) - start] for chunk, start, (first, last) in spans)
 
 
 def histogram(places: pl.Series, space: int) -> pl.Series:

@@ -15,7 +15,7 @@ from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.spec.frames import MASS
 from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.storage.store import Store
-from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, picked, recast
+from polars_id3.vectors import chain, filled, frame_of, index_dtype, outer_sum, recast
 
 _WORTH_THREADS = 1 << 20
 _PLACE_COLUMNS = ("node", "branch", MASS)
@@ -76,7 +76,7 @@ class Shard:
         return self.codes.to_series()[(features * len(self.examples))[choice] + row]
 
     def order_keys(self, feature: int, row: pl.Series) -> pl.Series:
-        return order_key(nan_as_null(picked(self.raw[str(feature)], row)))
+        return order_key(nan_as_null(self.raw[str(feature)][row]))
 
     def values(self, feature: int, coding: Coding, row: pl.Series | None = None) -> pl.Series:
         """One feature's values as they were read."""

@@ -55,7 +55,7 @@ def recalled(
 ) -> pl.DataFrame | None:
     """The same totals from the count tables of the nodes that were split, if those tell them.
 
-    The parts then need no pass, and the last level's never move. Benchmark: peers, "2M text".
+    The parts then need no pass, and the last level's never move. Benchmark: peers, "2M text, CART".
     """
     features = step.tests["feature"]
     chosen = [tables.get(feature) for feature in features.unique()]

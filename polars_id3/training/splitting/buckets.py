@@ -30,14 +30,12 @@ from polars_id3.vectors import (
     chain,
     filled,
     following,
-    gather,
     indicator,
     keep,
     key_dtype,
     lookup,
     named,
     only_where,
-    order_of,
     ordered_by,
     positions,
     recast,
@@ -117,7 +115,7 @@ class Buckets:
                 values.hstack(named(piece=piece, segment=pieces["segment"][piece]))
             )
             merged = stack([merged, values[:, merged.columns]])
-        piece, cut, label, *amounts = gather(merged, order_of(*merged[:, :3]))
+        piece, cut, label, *amounts = merged.sort("piece", "cut", LABEL, multithreaded=False)
         value_ends = run_ends(piece) | run_ends(cut)
         if not (ends := value_ends | run_ends(label)).all():
             piece, cut, label, value_ends = (each.filter(ends) for each in (piece, cut, label, value_ends))
