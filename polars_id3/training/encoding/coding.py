@@ -43,24 +43,12 @@ class Coding:
     column: str
     search: Search
     values: pl.Series
+    lone_cuts: pl.Series | None = None
+    """By code: the cut at a bucket's only possible value, or null. None if no bucket is so narrow."""
 
     @cached_property
     def width(self) -> int:
         return len(self.values) + (2 if self.search in (Search.BUCKETED, Search.BINNED) else 1)
-
-    @cached_property
-    def lone_cuts(self) -> pl.Series | None:
-        """By code: the cut at a bucket's only possible value, or null. None if no bucket is so narrow."""
-        if self.search is not Search.BUCKETED or not self.values.dtype.is_numeric():
-            return None
-        below = just_below(self.values)
-        is_lone = below.is_null() | below.eq_missing(self.values.shift())
-        outer = filled(None, 1, pl.Int64)
-        return (
-            chain([outer, only_where(is_lone, order_key(self.values), None), outer])
-            if is_lone.any()
-            else None
-        )
 
     def including(self, values: pl.Series) -> Coding:
         """The coding with these among its values or edges, whether or not a row holds them."""
@@ -142,6 +130,14 @@ def ascending_distinct(values: pl.Series) -> pl.Series:
         return from_order_key(ascending_distinct(order_key(values)), values.dtype).alias(values.name)
     distinct = (values.drop_nulls() if values.has_nulls() else values).sort(multithreaded=False)
     return distinct.filter(run_ends(distinct))
+
+
+def lone_cuts_of(edges: pl.Series) -> pl.Series | None:
+    if not edges.dtype.is_numeric():
+        return None
+    below, outer = just_below(edges), filled(None, 1, pl.Int64)
+    is_lone = below.is_null() | below.eq_missing(edges.shift())
+    return chain([outer, only_where(is_lone, order_key(edges), None), outer]) if is_lone.any() else None
 
 
 def just_below(numbers: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ import polars as pl
 from polars_id3.model.header import Feature
 from polars_id3.threads import parallel_map
 from polars_id3.training.encoding.census import Census
-from polars_id3.training.encoding.coding import Coding, Search, ascending_distinct
+from polars_id3.training.encoding.coding import Coding, Search, ascending_distinct, lone_cuts_of
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.encoding.sampling import quantile_edges, sample_rows
 from polars_id3.training.storage.holders import Holder
@@ -58,7 +58,9 @@ def find_codings(
             return Coding(feature, name, Search.RANKED, positions(len(feature.order)))
         if (found := values.get(name)) is not None:
             return Coding(feature, name, Search.NOMINAL if feature.nominal else Search.RANKED, found)
-        return Coding(feature, name, Search.BINNED if max_bins else Search.BUCKETED, edges[name])
+        if max_bins:
+            return Coding(feature, name, Search.BINNED, edges[name])
+        return Coding(feature, name, Search.BUCKETED, edges[name], lone_cuts_of(edges[name]))
 
     return [coding(name, feature) for name, feature in features.items()]
 
