@@ -36,6 +36,15 @@ def test_ordering_is_stable(size, space):
 
 
 @pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("majors", [3, 2**32])
+def test_the_order_of_three_keys(size, majors):
+    wide = pl.Series([-(2**63), -1, 0, 1, 2**63 - 1])[integers(size, 5)]
+    keys = integers(size, majors), wide, integers(size, 2**16)
+    rows = list(zip(*keys, strict=True))
+    assert [rows[at] for at in vectors.order_of(*keys)] == sorted(rows)
+
+
+@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("values", [2, 40])
 def test_runs(size, values):
     keys, amounts = integers(size, values).clip(upper_bound=1), integers(size, 1000)

@@ -36,6 +36,7 @@ from polars_id3.vectors.sorting import (
     find,
     histogram,
     lookup,
+    order_of,
     ordered_by,
     sorting_order,
 )
@@ -61,6 +62,7 @@ __all__ = [
     "number",
     "only_where",
     "or_zero",
+    "order_of",
     "ordered_by",
     "outer_sum",
     "positions",

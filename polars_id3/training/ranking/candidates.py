@@ -110,7 +110,8 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
         ]
         if judge is not None:
             verdicts += [each.with_columns(node=source[each["node"]]) for each in judge.verdicts(frontier)]
-        descent.route(frontier, plan.splits(frontier), counts.leftovers)
+        if frontier.nodes["depth"][0] + 1 < table.nodes["depth"][-1]:
+            descent.route(frontier, plan.splits(frontier), counts.leftovers)
     return pl.concat(entropies), best, verdicts
 
 

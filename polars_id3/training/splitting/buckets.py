@@ -30,12 +30,14 @@ from polars_id3.vectors import (
     chain,
     filled,
     following,
+    gather,
     indicator,
     keep,
     key_dtype,
     lookup,
     named,
     only_where,
+    order_of,
     ordered_by,
     positions,
     recast,
@@ -109,13 +111,13 @@ class Buckets:
         pieces, merged = self._pieces(self.bounds.slice(span.first, span.last + 2 - span.first))
         piece_of = positions(len(pieces)).filter(pieces["is_open"])
         if tables := list(fetched):
-            values = pl.concat(tables, rechunk=True)
+            values = pl.concat(tables)
             piece = piece_of[values["bucket"] - span.first]
             values = self.segments.entries(
                 values.hstack(named(piece=piece, segment=pieces["segment"][piece]))
             )
             merged = stack([merged, values[:, merged.columns]])
-        piece, cut, label, *amounts = merged.sort("piece", "cut", LABEL, multithreaded=False)
+        piece, cut, label, *amounts = gather(merged, order_of(*merged[:, :3]))
         value_ends = run_ends(piece) | run_ends(cut)
         if not (ends := value_ends | run_ends(label)).all():
             piece, cut, label, value_ends = (each.filter(ends) for each in (piece, cut, label, value_ends))
@@ -174,7 +176,9 @@ def open_buckets(
     frontier: Frontier, blocks: Sequence[Buckets], found: pl.DataFrame
 ) -> Iterator[tuple[Block, list[pl.DataFrame]]]:
     """The candidates of every bucket that could hold a best cut, a budget's worth at a time."""
-    blocks = [each for each in (buckets.reaching(found) for buckets in blocks) if len(each.bounds)]
+    is_large = sum(len(each.bounds) for each in blocks) > _MOST_ROWS_A_JOB
+    blocks = parallel_map(lambda each: each.reaching(found), blocks, worthwhile=is_large)
+    blocks = [each for each in blocks if len(each.bounds)]
     if not blocks:
         return
     wanted = pl.concat(
