@@ -19,6 +19,8 @@ KEYS = {
     "rare words": pl.when(INDEX % 50_001 == 7)
     .then(pl.when(INDEX % 2 > 0).then(pl.format("rare {}", INDEX % 4)))
     .otherwise(pl.lit("common")),
+    "nulls, then rare words": pl.when(INDEX >= 70_000).then(pl.format("word {}", INDEX % 50_001 == 7)),
+    "only nulls in the sample": pl.when(INDEX % 50_001 == 7).then(pl.lit("rare")),
     "many words": pl.format("word {}", INDEX.hash(5) % 5000),
     "days": pl.lit(date(2020, 1, 1)) + pl.duration(days=INDEX % 3),
 }

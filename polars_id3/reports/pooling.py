@@ -73,7 +73,7 @@ def summed(parts: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
             space *= len(values)
     others = [key for key in keys if key not in unpacked]
     first, *more = amounts = [each for each in rows if each.name not in keys]
-    if not (others or more) and space <= len(rows) and first.min() == first.max():
+    if not (others or more) and space <= len(rows) and first.eq_missing(first.head(1)).all():
         counts = reduce(add, in_slices(lambda some: histogram(some.to_series(), space), packed.to_frame()))
         every = named(packed=positions(space) + FIRST_PLACE, **{first.name: counts * first.head(1)})
         sums = keep(every, counts > 0).lazy()
@@ -91,7 +91,7 @@ def _coded(keys: pl.Series) -> tuple[pl.Series, pl.Series]:
         if least >= 0 and most < len(keys):
             return recast(keys, pl.UInt32), positions(most + 1).cast(keys.dtype)
     sample = keys.gather_every(len(keys) // _SAMPLED + 1)
-    if keys.dtype != pl.String or len(words := sample.unique()) > _SAMPLED // 8:
+    if keys.dtype != pl.String or len(words := sample.drop_nulls().unique()) > _SAMPLED // 8:
         return keys, keys.clear()
 
     def among_more(others: pl.Series) -> pl.Series:

@@ -10,6 +10,7 @@ import polars as pl
 from polars_id3.vectors.series import (
     index_dtype,
     number,
+    only_where,
     positions,
     recast,
     spread,
@@ -93,5 +94,7 @@ def histogram(places: pl.Series, space: int) -> pl.Series:
 def find(ascending: pl.Series, wanted: pl.Series) -> pl.Series:
     """The position of each wanted value in a sorted Series, or null."""
     nearest = ascending.search_sorted(wanted, side="left")
-    is_found = ascending.gather(nearest, null_on_oob=True) == wanted
-    return pl.select(pl.when(is_found).then(nearest)).to_series()
+    if ascending.is_empty():
+        return nearest.clear(len(wanted))
+    last = len(ascending) - 1
+    return only_where(ascending[only_where(nearest < last, nearest, last)] == wanted, nearest, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
@@ -124,7 +125,8 @@ def _try_raising(roots: Roots, nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.D
     # The unsettled nodes are the ready ones and their ancestors.
     is_followed = nodes["cost"].is_null() | along_paths(nodes, is_ready, pl.any_horizontal)
     stand_in = nodes["node_id"].set(~is_followed, None).scatter(ready["node_id"], ready["heaviest"])
-    trial = replay(roots, Plan(nodes, stand_in))
+    level = replace(roots.level, forest=replace(roots.level.forest, wants_gains=False))
+    trial = replay(replace(roots, level=level), Plan(nodes, stand_in))
     origin = trial["source"].set(~is_ready[trial["source"]].fill_null(False), None)
     return trial.with_columns(origin=along_paths(trial, origin, pl.coalesce))
 

@@ -116,7 +116,10 @@ def _descend(data: Dataset, table: NodeTable) -> tuple[pl.DataFrame, list[pl.Dat
 
 
 def _with_spare_buckets(frontier: Frontier) -> list[int]:
-    """Class counts wander by the square root of a node's rows, so the buckets it needs go by that too."""
+    """Class counts wander by the square root of a node's rows, so the buckets it needs go by that too.
+
+    Benchmark: ranking, "candidates, 2M floats".
+    """
     data = frontier.forest.data
     enough = _BUCKETS_A_ROOT * math.sqrt(number(frontier.nodes[ROWS].mean()))
     most = 2 * max(enough, data.rows / data.budget.entries)

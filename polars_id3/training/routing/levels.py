@@ -32,6 +32,8 @@ class Forest:
     criterion: Criterion
     roots: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The frame ROOTS."""
+    wants_gains: bool = True
+    """If not, the gains of splits that share out nulls are not worked out, and mean nothing."""
 
     def tilt(self, root: pl.Series) -> pl.Series | None:
         return self.roots["tilt"][root] if "tilt" in self.roots else None

@@ -82,7 +82,8 @@ def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Left
     known_gain = filled(None, len(splits), pl.Float64)
     if nulls is not None and len(known) < len(totals):
         totals, shared = branching.share_out(known, keep(nulls, nulls["child"].is_null()), split_of_child)
-        known_gain = _known_gain(forest, known, split_of_child, root).set(n_missing == 0, None)
+        if forest.wants_gains:
+            known_gain = _known_gain(forest, known, split_of_child, root).set(n_missing == 0, None)
     are_roots = frontier.depth == -1
     places = named(
         node_id=positions(count) + first_id,
