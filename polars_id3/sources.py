@@ -40,7 +40,7 @@ def batches(
     """
     if isinstance(frame, pl.DataFrame):
         # `select` would copy the whole frame if its columns are cut into different chunks.
-        yield from frame_of([each for each in frame if each.name in names]).iter_slices(rows)
+        yield from frame_of([frame.get_column(name) for name in names]).iter_slices(rows)
         return
     try:
         for batch in frame.select(cs.by_name(names)).collect_batches():

@@ -157,3 +157,9 @@ def test_tables_with_a_log_are_refused(log, reader, pattern, tmp_path):
     (tmp_path / "link").symlink_to(table / "data")
     with pytest.raises(id3.ID3Error, match=f"t' is an? .* table.*{reader}"):
         id3.scan_partitions(tmp_path / pattern)
+
+
+def test_partitions_may_order_their_columns_differently():
+    frame = pl.DataFrame({"a": [1, 2], "b": ["u", "v"], "y": ["p", "q"]})
+    parts = [frame, frame[:, ::-1], frame.lazy().select("b", "y", "a")]
+    assert id3.fit(parts, "y") == id3.fit(pl.concat([frame] * 3), "y")
