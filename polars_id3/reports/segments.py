@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import accumulate
+from operator import mul
 
 import polars as pl
 
@@ -106,10 +108,7 @@ def _means(
         rows = named(group=batch.groups, node=predictor.nodes(batch.columns), value=batch.target)
         origin = rows.select(pl.col("value").first().over("node" if batch.group is None else _PLACE))
         weights = [batch.weight, *([batch.weight * batch.weight] if weighing.may_be_importance else [])]
-        return pl.concat(
-            _moments(rows, batch.target - origin.to_series(), each).with_columns(power=power)
-            for power, each in enumerate(weights, 1)
-        )
+        return _moments(rows, batch.target - origin.to_series(), weights)
 
     def merge(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
         figures = weight.sum(), *pooled_moments(weight), pooled_cubes(weight)
@@ -127,21 +126,28 @@ def _means(
     return places, mean_interval(_RATE, variance, size, pl.col("skewness"))
 
 
-def _moments(rows: pl.DataFrame, offset: pl.Series, weight: pl.Series) -> pl.DataFrame:
+def _moments(rows: pl.DataFrame, offset: pl.Series, weights: list[pl.Series]) -> pl.DataFrame:
     """Each place's moments from plain sums. Offsets are from one of its own values, so few digits cancel."""
-    first = offset * weight
-    second = first * offset
-    terms = named(
-        weight=weight, total=rows["value"] * weight, first=first, second=second, third=second * offset
-    )
-    shift = pl.col("first") / pl.col("weight")
-    return summed([rows.drop("value").hstack(terms)], _PLACE).select(
-        *_PLACE,
-        "weight",
-        mean=pl.col("total") / pl.col("weight"),
-        squares=(pl.col("second") - shift * pl.col("first")).clip(lower_bound=0.0),
-        cubes=pl.col("third") - shift * (3 * pl.col("second") - 2 * shift * pl.col("first")),
-    )
+    terms = {}
+    for power, weight in enumerate(weights, 1):
+        by_offset = accumulate([offset] * (3 if power == 1 else 2), mul, initial=weight)
+        terms |= {f"{power} {index}": term for index, term in enumerate(by_offset)}
+        terms[f"{power} total"] = rows["value"] * weight
+    sums = summed([rows.drop("value").hstack(named(**terms))], _PLACE)
+
+    def under(power: int) -> pl.DataFrame:
+        weight, first, second, third, total = (pl.col(f"{power} {name}") for name in (0, 1, 2, 3, "total"))
+        shift = first / weight
+        return sums.select(
+            *_PLACE,
+            weight=weight,
+            mean=total / weight,
+            squares=(second - shift * first).clip(lower_bound=0.0),
+            cubes=third - shift * (3 * second - 2 * shift * first) if power == 1 else 0.0,
+            power=power,
+        )
+
+    return pl.concat(map(under, range(1, len(weights) + 1)))
 
 
 def _skewness(size: pl.Expr) -> pl.Expr:

@@ -121,6 +121,7 @@ def _encode(
         budget,
         max_bins=options.max_bins,
         grows_deep=grows_deep,
+        has_amounts=roles.is_regression or roles.weight is not None,
     )
     if options.start is not None:
         codings = [each.including(tested_values(options.start, each.feature)) for each in codings]

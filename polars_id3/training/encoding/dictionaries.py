@@ -31,6 +31,7 @@ def find_codings(
     *,
     max_bins: int | None,
     grows_deep: bool,
+    has_amounts: bool,
 ) -> list[Coding]:
     """A coding for each feature. The exact search gives the same tree whichever of its two it gets."""
     nominal = [name for name, feature in features.items() if feature.nominal]
@@ -42,7 +43,8 @@ def find_codings(
     else:
         # One bucket's values must fit in a count table.
         needed = max_bins or min(census.rows // budget.entries, 65_535)
-        buckets = max_bins or max(switches.buckets, switches.lone_shard_buckets * is_lone, needed)
+        finest = switches.lone_shard_buckets if is_lone and not has_amounts else 0
+        buckets = max_bins or max(switches.buckets, finest, needed)
         drawn = max(_ROWS_A_BUCKET * needed, _ROWS_A_SPARE_BUCKET * buckets)
         sample = sample_rows(chunks, ordered, census.rows, drawn)
         seen = sample.select(pl.col(ordered).drop_nulls().n_unique()).row(0, named=True)

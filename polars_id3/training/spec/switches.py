@@ -20,7 +20,7 @@ class Switches:
     """In a large table, a feature with more distinct values than this is bucketed."""
     buckets: int = 255
     lone_shard_buckets: int = 767
-    """Finer buckets are ruled out more often, and here no shards' tables need adding up: shapes, "weak"."""
+    """Finer buckets are ruled out more often, and cost little in one histogram. Benchmark: shapes, "weak"."""
     fine_buckets: int = 4096
     """In place of `buckets`, where every feature's best cut is wanted."""
     rows_a_node_to_rank: int = 1000
