@@ -128,7 +128,7 @@ def _means(
 
 def _moments(rows: pl.DataFrame, offset: pl.Series, weights: list[pl.Series]) -> pl.DataFrame:
     """Each place's moments from plain sums. Offsets are from one of its own values, so few digits cancel."""
-    terms = {}
+    terms: dict[str, pl.Series] = {}
     for power, weight in enumerate(weights, 1):
         by_offset = accumulate([offset] * (3 if power == 1 else 2), mul, initial=weight)
         terms |= {f"{power} {index}": term for index, term in enumerate(by_offset)}
