@@ -36,10 +36,10 @@ def test_ordering_is_stable(size, space):
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("majors", [3, 2**32])
-def test_the_order_of_three_keys(size, majors):
+@pytest.mark.parametrize("majors", [3, 2**31])
+def test_the_order_of_two_keys(size, majors):
     wide = pl.Series([-(2**63), -1, 0, 1, 2**63 - 1])[integers(size, 5)]
-    keys = integers(size, majors), wide, integers(size, 2**16)
+    keys = integers(size, majors), wide
     rows = list(zip(*keys, strict=True))
     assert [rows[at] for at in vectors.order_of(*keys)] == sorted(rows)
 

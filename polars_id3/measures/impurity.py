@@ -24,8 +24,7 @@ TIE = 1e-9
 """Gains that differ by less than this share of their node's impurity are equal."""
 _ROUNDING = 1e-13
 _TINY = 1e-300
-_SMALL_COUNTS, _LARGE_COUNTS = 1 << 16, 1 << 21
-_WORTH_LARGE_COUNTS = 1 << 15
+_MOST_TABLED_BITS = 21
 
 
 class Impurity(ABC):
@@ -49,7 +48,7 @@ class Impurity(ABC):
         """The impurity of each row of an Array of class counts."""
         shares = (counts / only_where(totals > 0, totals, 1.0)).reshape((-1,))
         terms = self.term(shares).reshape((len(counts), -1)).arr.sum()
-        return self.cost(indicator(totals > 0, pl.Float64), terms)
+        return self.cost(indicator(totals > 0, pl.UInt32), terms)
 
 
 class Entropy(Impurity):
@@ -58,10 +57,9 @@ class Entropy(Impurity):
 
     def term(self, count: Values) -> Values:
         if isinstance(count, pl.Series) and count.dtype == pl.UInt32:
-            most = number(count.max())
-            is_large = most >= _SMALL_COUNTS and len(count) > _WORTH_LARGE_COUNTS
-            if most < (size := _LARGE_COUNTS if is_large else _SMALL_COUNTS):
-                return _entropy_terms(size)[count].alias(count.name)
+            bits = int(number(count.max())).bit_length()
+            if bits <= _MOST_TABLED_BITS:
+                return _entropy_terms(bits)[count].alias(count.name)
         return count * (count + _TINY).log(2)  # 0 log 0 is 0
 
     def cost(self, weight: Values, terms: Values) -> Values:
@@ -116,12 +114,12 @@ NEAR_ERRORS = NearErrors()
 
 
 @cache
-def _entropy_terms(size: int) -> pl.Series:
+def _entropy_terms(bits: int) -> pl.Series:
     """Looking up a whole count's term is ten times faster than taking its logarithm.
 
     Benchmark: peers, "300k floats, ID3 fully grown".
     """
-    return ENTROPY.term(positions(size).cast(pl.Float64))
+    return ENTROPY.term(positions(1 << bits).cast(pl.Float64))
 
 
 def impurity_of(criterion: str) -> Impurity:

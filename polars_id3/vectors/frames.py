@@ -6,9 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_id3.vectors.series import (
-    chain,
-)
+from polars_id3.vectors.series import chain
 
 
 def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:

@@ -6,13 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_id3.vectors.series import (
-    filled,
-    only_where,
-    positions,
-    previous,
-    running_count,
-)
+from polars_id3.vectors.series import filled, only_where, positions, previous, running_count
 
 
 def run_ends(keys: pl.Series) -> pl.Series:

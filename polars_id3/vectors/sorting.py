@@ -7,14 +7,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from polars_id3.vectors.series import (
-    index_dtype,
-    number,
-    only_where,
-    positions,
-    recast,
-    spread,
-)
+from polars_id3.vectors.series import index_dtype, number, only_where, positions, recast, spread
 
 # A table indexed by key beats a hash table while it stays near the processor's cache.
 _DIRECT_LOOKUP_KEYS = 1 << 22
@@ -52,15 +45,12 @@ def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series
     return place if starts is None else starts + place
 
 
-def order_of(major: pl.Series, wide: pl.Series, minor: pl.Series) -> pl.Series:
-    """The positions that sort by a UInt32, an Int64 and a number of 16 bits, twice as fast as `sort` does."""
-    room = 1 << len(wide).bit_length()
-    if (number(major.max()) + 1) * room >= 1 << 46:
-        return positions(len(wide)).to_frame().sort(major, wide, minor).to_series()
-    packed = recast(recast(minor, pl.Int64) * room + positions(len(wide)), pl.Int128)
-    for values, unit in ((wide, room << 16), (major, room << 80)):
+def order_of(major: pl.Series, minor: pl.Series) -> pl.Series:
+    """The positions that sort by a number of 31 bits and then an Int64, all three packed into one key."""
+    packed = recast(positions(len(minor)), pl.Int128)
+    for values, unit in ((minor, 1 << 32), (major, 1 << 96)):
         packed += recast(values, pl.Int128) * pl.Series([unit], dtype=pl.Int128)
-    return recast(packed.sort(multithreaded=False), pl.UInt32) & (room - 1)
+    return recast(packed.sort(multithreaded=False), pl.UInt32)
 
 
 def lookup(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -57,8 +56,6 @@ class Counts:
         self._work = Workload(data, nodes, labels, amounts, is_plain, set(above.orders))
         self._subtraction = Subtraction(nodes, above.nodes, above.tables, [ROWS, *amounts])
         self._orders_above, self._room = above.orders, data.budget.entries
-        self._presorted: PresortedLevel | None = None
-        self._lock = threading.Lock()
 
     def node_runs(self) -> list[tuple[int, int]]:
         return self._work.node_runs()
@@ -66,24 +63,23 @@ class Counts:
     def passes(self, first: int, nodes: int) -> Iterator[list[tuple[Block, Table]]]:
         """The tables of a run of nodes, a budget's worth at a time."""
         for blocks in self._work.passes(first, nodes):
+            presorted = self._presorted if any(each.method is Method.PRESORTED for each in blocks) else None
             # Dense tables are counted together, on all threads, unless presorted ones will keep those busy.
-            is_busy = any(block.method is Method.PRESORTED for block in blocks)
             at_once = [
-                block for block in blocks if self.shards.only is None or (block.is_dense and not is_busy)
+                each for each in blocks if self.shards.only is None or (each.is_dense and not presorted)
             ]
             counted = dict(zip(at_once, self._count(at_once), strict=True))
             yield [(block, partial(self._entries, block, counted)) for block in blocks]
 
+    @cached_property
+    def _presorted(self) -> PresortedLevel:
+        assert self.shards.only is not None
+        return PresortedLevel(self.shards.only, self._work.nodes, self._orders_above, self.leftovers.orders)
+
     def _entries(self, block: Block, counted: dict[Block, pl.DataFrame]) -> pl.DataFrame:
-        if block.method is not Method.PRESORTED:
-            return unpacked(block, counted.pop(block) if block in counted else self._count([block])[0])
-        with self._lock:
-            if self._presorted is None:
-                assert self.shards.only is not None
-                self._presorted = PresortedLevel(
-                    self.shards.only, self._work.nodes, self._orders_above, self.leftovers.orders
-                )
-        return self._presorted.entries(block)
+        if block.method is Method.PRESORTED:
+            return self._presorted.entries(block)
+        return unpacked(block, counted.pop(block) if block in counted else self._count([block])[0])
 
     def _count(self, blocks: Sequence[Block]) -> list[pl.DataFrame]:
         worth_keeping = [block for block in blocks if self._work.subtracts(block)]

@@ -10,11 +10,7 @@ import polars as pl
 
 from polars_id3.threads import parallel_map
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.counting.tables import (
-    amounts_of,
-    count_densely,
-    count_sparsely,
-)
+from polars_id3.training.counting.tables import amounts_of, count_densely, count_sparsely
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import LABEL
 from polars_id3.vectors import (

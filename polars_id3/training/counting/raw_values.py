@@ -15,19 +15,9 @@ from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.tables import amounts_of
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.frames import LABEL
-from polars_id3.vectors import (
-    chain,
-    filled,
-    frame_of,
-    keep,
-    key_dtype,
-    lookup,
-    named,
-    recast,
-)
+from polars_id3.vectors import filled, frame_of, keep, key_dtype, lookup, named, recast
 
 _WORTH_THREADS = 20_000
-_IN_THE_CACHE = 1 << 19
 
 
 class Span(NamedTuple):
@@ -69,15 +59,11 @@ def set_aside(requests: Sequence[tuple[Block, pl.DataFrame]], shard: Shard) -> V
         feature, bucket = block.features[opened["place"][0]], recast(opened["bucket"], pl.UInt32)
         space = block.nodes * block.width
         wanted = cells(block, opened["segment"] % block.nodes) + opened["code"]
-        first, codes = first_cells[block.width], shard.feature_codes(feature, parts)
-        marks = lookup(wanted, filled(1, len(wanted), pl.UInt8), space, default=0)
-        is_open = chain(
-            marks(first.slice(start, _IN_THE_CACHE) + codes.slice(start, _IN_THE_CACHE)) == 1
-            for start in range(0, len(parts) + 1, _IN_THE_CACHE)
-        )
+        cell = first_cells[block.width] + shard.feature_codes(feature, parts)
+        is_open = lookup(wanted, filled(1, len(wanted), pl.UInt8), space, default=0)(cell) == 1
         row, label, *amounts = keep(carried, is_open)
         values = named(
-            bucket=lookup(wanted, bucket, space, default=0)(first.filter(is_open) + codes.filter(is_open)),
+            bucket=lookup(wanted, bucket, space, default=0)(cell.filter(is_open)),
             cut=shard.order_keys(feature, row),
             label=recast(label, pl.UInt32),
             rows=filled(1, len(row), pl.Int64),

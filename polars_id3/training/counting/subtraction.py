@@ -12,8 +12,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.spec.frames import MASS, ROWS, SQUARES
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import MASS, ROWS, SQUARES, WEIGHT
 from polars_id3.vectors import (
     chain,
     find,

@@ -12,15 +12,13 @@ import polars as pl
 
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.encoding.coding import Search
-from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SQUARES
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import KEY, MASS, ROWS, SIZE, SQUARES, WEIGHT
 from polars_id3.vectors import (
     FIRST_PLACE,
     divide,
     frame_of,
     histogram,
     named,
-    number,
     only_where,
     outer_sum,
     positions,
@@ -30,14 +28,12 @@ from polars_id3.vectors import (
     run_ends,
     run_index,
     run_lengths,
-    short_run_sums,
     sorting_order,
     spread,
     stack,
     tile,
 )
 
-_LONGEST_SHORT_RUN = 16
 _WORTH_STREAMING = 1 << 15
 
 
@@ -73,10 +69,9 @@ def count_sparsely(keys: pl.Series, amounts: pl.DataFrame) -> pl.DataFrame:
 
 def add_runs(ends: pl.Series, amounts: Sequence[pl.Series]) -> dict[str, pl.Series]:
     """The `rows` and the amounts of each run of rows."""
-    sums = {ROWS: run_lengths(ends)}
-    if not amounts or number(sums[ROWS].max()) <= _LONGEST_SHORT_RUN:
-        return sums | {total.name: total for total in short_run_sums(amounts, ends)}
-    sums |= {values.name: values.filter(ends) for values in amounts}
+    sums = {ROWS: run_lengths(ends)} | {values.name: values.filter(ends) for values in amounts}
+    if not amounts:
+        return sums
     is_shared = ~(ends & previous(ends, True))
     shared = frame_of([each.filter(is_shared) for each in (run_index(ends).alias(KEY), *amounts)])
     at, *added = shared.set_sorted(KEY).group_by(KEY, maintain_order=True).sum()

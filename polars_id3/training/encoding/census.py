@@ -8,7 +8,8 @@ from functools import partial
 
 from polars_id3.errors import ID3Error
 from polars_id3.training.encoding.reading import Chunk
-from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.spec.frames import TARGET, WEIGHT
+from polars_id3.training.spec.roles import Roles
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import number
 

@@ -150,10 +150,7 @@ def just_below(numbers: pl.Series) -> pl.Series:
         return (size - 1).reinterpret(dtype=dtype).zip_with(numbers > 0, outward).fill_nan(None)
     keys = order_key(numbers)
     below = only_where(keys > _LEAST_KEY, keys - 1, None)
-    if dtype == pl.UInt64:
-        return from_order_key(below, dtype)
-    scaled = below.cast(pl.String) + f"e-{dtype.scale}" if isinstance(dtype, pl.Decimal) else below
-    return scaled.cast(dtype, strict=False)
+    return from_order_key(below, dtype)
 
 
 def order_key(values: pl.Series) -> pl.Series:
@@ -180,9 +177,9 @@ def _mirror_negatives(bits: pl.Series) -> pl.Series:
 
 
 def from_physical(physical: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if not isinstance(dtype, pl.Decimal):
-        return physical.cast(dtype)
-    return (physical.cast(pl.String) + f"e-{dtype.scale}").cast(dtype)
+    """Null where the dtype can't hold the number."""
+    scaled = physical.cast(pl.String) + f"e-{dtype.scale}" if isinstance(dtype, pl.Decimal) else physical
+    return scaled.cast(dtype, strict=False)
 
 
 def midpoint(low: pl.Series, high: pl.Series) -> pl.Series:

@@ -13,18 +13,20 @@ import polars as pl
 from polars_id3.measures.impurity import impurity_of
 from polars_id3.model.header import Feature, Header
 from polars_id3.sources import Frame
-from polars_id3.training.encoding import screening
 from polars_id3.training.encoding.census import Census, take_census
 from polars_id3.training.encoding.classes import find_classes
 from polars_id3.training.encoding.coding import Coding, Search
 from polars_id3.training.encoding.dictionaries import find_codings
 from polars_id3.training.encoding.reading import Chunk, read_chunks
+from polars_id3.training.encoding.screening.contents import ChunkContents
+from polars_id3.training.encoding.screening.features import screen_features
 from polars_id3.training.encoding.shard import Shard, encode
 from polars_id3.training.spec.class_criterion import ClassCriterion
 from polars_id3.training.spec.criterion import Criterion
+from polars_id3.training.spec.frames import WEIGHT
 from polars_id3.training.spec.heading import header_for
 from polars_id3.training.spec.options import CriterionName, Options
-from polars_id3.training.spec.roles import WEIGHT, Roles
+from polars_id3.training.spec.roles import Roles
 from polars_id3.training.spec.start import tested_values
 from polars_id3.training.spec.variance_criterion import VarianceCriterion
 from polars_id3.training.storage.holders import Holder, hold
@@ -109,8 +111,9 @@ def _encode(
     chunks: Holder[Chunk], roles: Roles, options: Options, budget: Budget, levels: int | None
 ) -> Dataset:
     census = take_census(chunks, roles)
-    classes = None if roles.is_regression else find_classes(chunks, roles, options, census)
-    left_out = screening.screen(chunks, roles, options, census, budget)
+    contents = ChunkContents(chunks, census)
+    classes = None if roles.is_regression else find_classes(contents, roles, options)
+    left_out = screen_features(contents, roles, options)
     features = {str(i): feature for i, feature in enumerate(roles.features) if str(i) not in left_out}
     header = header_for(roles, options, tuple(features.values()), None if classes is None else classes.values)
     grows_deep = levels is None or census.rows >> min(levels, 64) < budget.switches.rows_a_node_to_rank

@@ -1,6 +1,6 @@
 """Finding values' buckets by arithmetic and a few lookups, several times faster than by binary search.
 
-Benchmark: peers, "2M mixed" and "max_bins".
+Benchmark: ranking, "gains, 2M floats in memory".
 """
 
 from __future__ import annotations

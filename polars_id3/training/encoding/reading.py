@@ -12,7 +12,8 @@ from polars_id3.errors import ID3Error
 from polars_id3.measures.moments import LARGEST_QUANTITY
 from polars_id3.sources import checked_weights
 from polars_id3.training.encoding.wordlists import WordLists
-from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.spec.frames import TARGET, WEIGHT
+from polars_id3.training.spec.roles import Roles
 from polars_id3.training.storage.partitions import Partitions
 from polars_id3.training.storage.store import Store
 from polars_id3.vectors import number
@@ -90,8 +91,8 @@ def _renamed(batch: pl.DataFrame, roles: Roles) -> pl.DataFrame:
 
 def _labelled(batch: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, int]:
     """The rows that have a target and a weight above zero, and how many had no target."""
-    has_target = dtypes.nan_as_null(batch[TARGET]).is_not_null()
-    labelled = batch if has_target.all() else batch.filter(has_target)
+    target = dtypes.nan_as_null(batch[TARGET])
+    labelled = batch.filter(target.is_not_null()) if target.has_nulls() else batch
     unlabelled = len(batch) - len(labelled)
     if roles.weight is not None:
         labelled = labelled.filter(checked_weights(labelled[WEIGHT], roles.weight) > 0)

@@ -11,7 +11,7 @@ from polars_id3.dtypes import nan_as_null
 from polars_id3.threads import in_slices
 from polars_id3.training.encoding.coding import ascending_distinct, just_below
 from polars_id3.training.encoding.reading import Chunk
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import WEIGHT
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import chain, filled, keep, number, run_ends
 

@@ -9,8 +9,7 @@ import polars as pl
 from polars_id3.measures.impurity import without_noise
 from polars_id3.model.shape import cut_at, in_breadth_first_order, sum_children
 from polars_id3.training.routing.levels import Forest, Record
-from polars_id3.training.spec.frames import TEST
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import TEST, WEIGHT
 from polars_id3.vectors import divide, gather, named, only_where, positions, sorting_order, spread, stack
 
 _NO_SPLITS = pl.DataFrame(

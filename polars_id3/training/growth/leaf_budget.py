@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_id3.training.routing.levels import Level, Record
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import WEIGHT
 from polars_id3.vectors import run_ends, run_lengths
 
 

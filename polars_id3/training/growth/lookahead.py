@@ -15,8 +15,7 @@ from polars_id3.training.growth.descent import Roots
 from polars_id3.training.growth.objective import Objective
 from polars_id3.training.routing.levels import Frontier, Record
 from polars_id3.training.routing.router import route
-from polars_id3.training.spec.frames import ROWS, SPLITS
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import ROWS, SPLITS, WEIGHT
 from polars_id3.training.splitting.search import SplitSearch
 from polars_id3.vectors import filled, number, positions, run_ends, run_index
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_id3.training.routing.levels import Forest
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import WEIGHT
 
 
 @dataclass(frozen=True)

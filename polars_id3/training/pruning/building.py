@@ -18,9 +18,8 @@ from polars_id3.training.growth.thresholds import with_thresholds
 from polars_id3.training.pruning.penalised import to_least_loss, tree_losses
 from polars_id3.training.pruning.pessimistic import collapse, prune_pessimistically
 from polars_id3.training.routing.levels import Forest
-from polars_id3.training.spec.frames import SIZE
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import WEIGHT
 from polars_id3.vectors import filled, only_where
 
 LEAF_PENALTY = 1.5

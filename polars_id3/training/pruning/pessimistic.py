@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import polars as pl
 
@@ -13,8 +12,7 @@ from polars_id3.training.growth.grower import replay
 from polars_id3.training.growth.plans import Plan
 from polars_id3.training.routing.levels import Forest
 from polars_id3.training.spec import c45
-from polars_id3.training.spec.frames import SIZE, TEST
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, TEST, WEIGHT
 from polars_id3.vectors import positions, spread
 
 _SPLIT_COLUMNS = ("is_leaf", *TEST)
@@ -125,8 +123,7 @@ def _try_raising(roots: Roots, nodes: pl.DataFrame, ready: pl.DataFrame) -> pl.D
     # The unsettled nodes are the ready ones and their ancestors.
     is_followed = nodes["cost"].is_null() | along_paths(nodes, is_ready, pl.any_horizontal)
     stand_in = nodes["node_id"].set(~is_followed, None).scatter(ready["node_id"], ready["heaviest"])
-    level = replace(roots.level, forest=replace(roots.level.forest, wants_gains=False))
-    trial = replay(replace(roots, level=level), Plan(nodes, stand_in))
+    trial = replay(roots, Plan(nodes, stand_in))
     origin = trial["source"].set(~is_ready[trial["source"]].fill_null(False), None)
     return trial.with_columns(origin=along_paths(trial, origin, pl.coalesce))
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_id3 import dtypes
-from polars_id3.training.spec.roles import TARGET, WEIGHT, Roles
+from polars_id3.training.spec.frames import TARGET, WEIGHT
+from polars_id3.training.spec.roles import Roles
 
 # Features are counted three at a time, by their first few values, and the counts are then taken apart.
 # Their other values and nulls are counted alone, so no table grows with a product of features' values.

@@ -16,8 +16,7 @@ from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.ranking.figures import effective_cases
 from polars_id3.training.routing.levels import Frontier
-from polars_id3.training.spec.frames import ROWS
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import ROWS, WEIGHT
 from polars_id3.training.splitting.segments import cell_ends
 from polars_id3.vectors import number, positions
 

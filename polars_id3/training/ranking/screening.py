@@ -15,8 +15,9 @@ from polars_id3.training.encoding.reading import check_target
 from polars_id3.training.encoding.screening.contents import some_words
 from polars_id3.training.encoding.screening.features import screen_features
 from polars_id3.training.encoding.screening.labels import screen_classes
+from polars_id3.training.spec.frames import TARGET
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, Roles
+from polars_id3.training.spec.roles import Roles
 from polars_id3.vectors import number
 
 _ROWS, _VALUE = pl.col("rows"), pl.col("value")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.training.spec.frames import SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.vectors import indicator, named, only_where, positions, previous, recast, run_ends, spread
 

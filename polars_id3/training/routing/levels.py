@@ -5,7 +5,6 @@ Neither ever changes, so one level may be entered many times, and one frontier d
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,8 +15,7 @@ from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing.steps import EnterChild, fork
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import gather, keep, positions, spread
@@ -32,8 +30,6 @@ class Forest:
     criterion: Criterion
     roots: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The frame ROOTS."""
-    wants_gains: bool = True
-    """If not, the gains of splits that share out nulls are not worked out, and mean nothing."""
 
     def tilt(self, root: pl.Series) -> pl.Series | None:
         return self.roots["tilt"][root] if "tilt" in self.roots else None
@@ -66,8 +62,8 @@ class Record:
 class Level:
     forest: Forest
     record: Record
-    shards: Callable[[], Holder[Shard]]
-    """Their parts are on the branches above these nodes. They may be sent there only when asked for."""
+    shards: Holder[Shard]
+    """Their parts are on the branches above these nodes."""
     branches: pl.Series
     children: pl.Series
     """For each of those branches, a position among the nodes."""
@@ -104,7 +100,7 @@ class Level:
             amounts,
             forest.data.weight_grid,
         )
-        return Frontier(forest, nodes, self.depth, self.shards().map(step), amounts, above or Leftovers())
+        return Frontier(forest, nodes, self.depth, self.shards.map(step), amounts, above or Leftovers())
 
 
 @dataclass(frozen=True)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.model.shape import sum_by
-from polars_id3.training.counting.counts import Leftovers
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import MAX_CLASS_COUNTS, Dataset
-from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing import branching, steps
 from polars_id3.training.routing.levels import Forest, Frontier, Level, Record
-from polars_id3.training.routing.totals import keys_of, merged, recalled, totals_of
+from polars_id3.training.routing.totals import keys_of, merged, totals_of
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import KEY, LABEL, RIGHT, ROWS, SIZE, SPLITS
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import KEY, LABEL, RIGHT, ROWS, SIZE, SPLITS, WEIGHT
 from polars_id3.training.spec.settings import Settings
-from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import (
+    chain,
     divide,
     filled,
     frame_of,
@@ -33,9 +29,11 @@ from polars_id3.vectors import (
     or_zero,
     positions,
     recast,
+    replaced,
     run_ends,
     run_index,
     spread,
+    stack,
 )
 
 
@@ -43,18 +41,18 @@ def top_level(data: Dataset, settings: Settings) -> Level:
     """The one node that holds every row."""
     forest, zero = Forest(data, settings, data.criterion(settings.criterion)), filled(0, 1, pl.UInt32)
     shards = data.shards.map(partial(steps.start, forest.criterion))
-    totals = shards.reduce(partial(totals_of, forest.criterion, 1), partial(merged, forest.criterion))
     places = named(node_id=zero, parent_id=filled(None, 1, pl.UInt32), depth=zero, root=zero)
-    forest, nodes = _described(forest, places, totals, are_roots=True)
+    forest, nodes = _described(forest, places, totals_of(forest.criterion, 1, shards), are_roots=True)
     record = Record(nodes, named(child=zero, branch=zero), pl.DataFrame())
-    return Level(forest, record, lambda: shards, zero, zero, 1, None, data.amounts)
+    return Level(forest, record, shards, zero, zero, 1, None, data.amounts)
 
 
-def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Leftovers | None = None) -> Level:
+def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
     """The level below these SPLITS, whose nodes get the ids from `first_id`."""
     forest, parents = frontier.forest, frontier.nodes
     criterion, step = forest.criterion, _branch_step(frontier, splits)
-    shards, totals = _sent(frontier, step, splits["node"], counted or Leftovers())
+    shards = frontier.shards.map(step)
+    totals = totals_of(criterion, step.space, shards)
     if splits["kept"].count():
         totals = _with_empty_branches(criterion, totals, splits, step)
 
@@ -82,8 +80,7 @@ def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Left
     known_gain = filled(None, len(splits), pl.Float64)
     if nulls is not None and len(known) < len(totals):
         totals, shared = branching.share_out(known, keep(nulls, nulls["child"].is_null()), split_of_child)
-        if forest.wants_gains:
-            known_gain = _known_gain(forest, known, split_of_child, root).set(n_missing == 0, None)
+        known_gain = _known_gain(forest, known, split_of_child, root).set(n_missing == 0, None)
     are_roots = frontier.depth == -1
     places = named(
         node_id=positions(count) + first_id,
@@ -91,7 +88,7 @@ def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Left
         depth=parents["depth"][parent] + 1,
         root=positions(count) if are_roots else root[split_of_child],
     )
-    totals = _keyed(criterion, totals, "child", count, has_repeats=shared is not None or count < len(child))
+    totals = _keyed(criterion, totals, count, has_repeats=shared is not None or count < len(child))
     forest, nodes = _described(forest, places, totals, are_roots=are_roots)
     owners = {name: parents[name][splits["node"]] for name in ("node_id", WEIGHT)}
     made = splits.hstack(named(**owners, root=root, n_missing=n_missing, known_gain=known_gain))
@@ -123,16 +120,6 @@ def _branch_step(frontier: Frontier, splits: pl.DataFrame) -> steps.TakeBranch:
     return steps.TakeBranch(tests, split_of, int(number(fan_outs[feature].max())))
 
 
-def _sent(
-    frontier: Frontier, step: steps.TakeBranch, nodes: pl.Series, counted: Leftovers
-) -> tuple[Callable[[], Holder[Shard]], pl.DataFrame]:
-    criterion = frontier.forest.criterion
-    if (totals := recalled(criterion.labels, step, nodes, counted.tables)) is not None:
-        return cache(partial(frontier.shards.map, step)), totals
-    sent = frontier.shards.map(step)
-    return lambda: sent, sent.reduce(partial(totals_of, criterion, step.space), partial(merged, criterion))
-
-
 def _with_empty_branches(
     criterion: Criterion, totals: pl.DataFrame, splits: pl.DataFrame, step: steps.TakeBranch
 ) -> pl.DataFrame:
@@ -146,12 +133,10 @@ def _with_empty_branches(
     return pl.concat([totals, empty.with_columns(zeros)]).sort(KEY)
 
 
-def _keyed(
-    criterion: Criterion, totals: pl.DataFrame, owner: str, owners: int, *, has_repeats: bool
-) -> pl.DataFrame:
-    """Totals by an owner and a label, with a key in place of the two."""
-    amounts = [each for each in totals if each.name not in ("child", "split", LABEL)]
-    keyed = frame_of([keys_of(owner, owners, criterion.labels, totals), *amounts])
+def _keyed(criterion: Criterion, totals: pl.DataFrame, children: int, *, has_repeats: bool) -> pl.DataFrame:
+    """Totals by `child` and `label`, with a key in place of the two."""
+    amounts = [each for each in totals if each.name not in ("child", LABEL)]
+    keyed = frame_of([keys_of("child", children, criterion.labels, totals), *amounts])
     return merged(criterion, [keyed]) if has_repeats else keyed
 
 
@@ -171,16 +156,13 @@ def _described(
 
 def _known_gain(forest: Forest, known: pl.DataFrame, split_of_child: pl.Series, root: pl.Series) -> pl.Series:
     """For each split, the cost of the parts whose value was known, less their cost in its children."""
-    criterion, known = forest.criterion, known.hstack(named(split=split_of_child[known["child"]]))
-
-    def cost(owner: str, its_root: pl.Series) -> pl.Series:
-        figures = criterion.figures(
-            _keyed(criterion, known, owner, len(its_root), has_repeats=True), len(its_root)
-        )
-        measured = criterion.measured(figures, forest.tilt(its_root))
-        return measured[WEIGHT] * measured["impurity"]
-
-    return cost("split", root) - sum_by(split_of_child, cost("child", root[split_of_child]), len(root))
+    criterion, count, owners = forest.criterion, len(split_of_child), chain([root[split_of_child], root])
+    # Each split's known parts together are one more child, after the real ones.
+    undivided = replaced(known, "child", (split_of_child[known["child"]] + count).alias("child"))
+    totals = _keyed(criterion, stack([known, undivided]), len(owners), has_repeats=True)
+    measured = criterion.measured(criterion.figures(totals, len(owners)), forest.tilt(owners))
+    cost = measured[WEIGHT] * measured["impurity"]
+    return cost.slice(count) - sum_by(split_of_child, cost.head(count), len(root))
 
 
 def _check_size(nodes: int, labels: int, most: int) -> None:

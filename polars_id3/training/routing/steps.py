@@ -11,13 +11,13 @@ import polars as pl
 from polars_id3.threads import in_slices
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import LEFT, MASS, RIGHT, SIZE
-from polars_id3.training.spec.roles import TARGET, WEIGHT
+from polars_id3.training.spec.frames import LEFT, MASS, RIGHT, SIZE, TARGET, WEIGHT
 from polars_id3.vectors import (
     filled,
     frame_of,
     gather,
     indicator,
+    is_known,
     keep,
     key_dtype,
     lookup,
@@ -70,25 +70,20 @@ class TakeBranch:
         if self.split_of is not None:
             parts = keep(parts, self.split_of.is_not_null()[split])
             split = or_zero(self.split_of)[parts["node"]]
-        code = shard.codes_of(tests["feature"], split, parts["row"])
-        branch = self.branches(split, code, partial(self._settle_cut_buckets, shard, parts["row"], split))
-        return replaced(parts, "node", branch)
-
-    def branches(
-        self, split: pl.Series, code: pl.Series, settle: Callable[[pl.Series, pl.Series], None] | None = None
-    ) -> pl.Series:
-        """The number of each code's branch. A code that a cut runs through is left to `settle`."""
-        tests, branch = self.tests, code
+        branch = code = shard.codes_of(tests["feature"], split, parts["row"])
         if (is_ordered := tests["is_ordered"]).any():
             last_left = recast(tests["code"], code.dtype)[split]
             # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
             branch = indicator(code != 0, code.dtype) + indicator(code > last_left, code.dtype)
             if not is_ordered.all():
                 branch = branch.zip_with(indicator(is_ordered, pl.UInt8)[split] == 1, code)
-            if settle is not None and tests["is_bucketed"].any():
-                settle((code == last_left) & (code != 0), branch)
+            if tests["is_bucketed"].any():
+                self._settle_cut_buckets(
+                    shard, parts["row"], split, (code == last_left) & (code != 0), branch
+                )
         dtype = key_dtype(self.space)
-        return (recast(split, dtype) * self.fan_out + recast(branch, dtype)).alias("branch")
+        number = recast(split, dtype) * self.fan_out + recast(branch, dtype)
+        return replaced(parts, "node", number.alias("branch"))
 
     def _settle_cut_buckets(
         self, shard: Shard, row: pl.Series, split: pl.Series, is_cut: pl.Series, branch: pl.Series
@@ -133,7 +128,7 @@ class EnterChild:
         node = node_of(parts["branch"]).alias("node")
         entered = replaced(parts, "branch", node)
         if node.has_nulls():
-            entered = keep(entered, node.is_not_null())
+            entered = keep(entered, is_known(node))
         if self.shared is not None:
             fractions = self._fractions(keep(parts, node.is_null()), self.shared)
             entered = pl.concat([entered, fractions.select(entered.columns)], rechunk=True)

@@ -12,7 +12,7 @@ from polars_id3.training.encoding.coding import Coding, order_key
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.encoding.shard import Shard
-from polars_id3.training.spec.roles import TARGET
+from polars_id3.training.spec.frames import TARGET
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,8 @@ from polars_id3.training.routing.levels import Forest
 from polars_id3.training.selection.samples import Cases, gathered
 from polars_id3.training.selection.teaching import TREES, Lesson, made_up_counts, teach
 from polars_id3.training.selection.tuning import Fitted
-from polars_id3.training.spec.frames import SIZE
+from polars_id3.training.spec.frames import SIZE, TARGET, WEIGHT
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.vectors import chain, divide, filled, named, only_where, positions, recast, spread
 
 FEWEST_CASES, MOST_CASES, MOST_CLASSES = 10, 13_000, 100

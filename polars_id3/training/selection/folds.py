@@ -15,7 +15,7 @@ from polars_id3.training.encoding.coding import Coding
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.selection.dealing import Hand
-from polars_id3.training.spec.roles import TARGET, WEIGHT
+from polars_id3.training.spec.frames import TARGET, WEIGHT
 from polars_id3.training.storage.holders import Holder
 from polars_id3.vectors import chain, filled, frame_of, index_dtype, positions, recast
 

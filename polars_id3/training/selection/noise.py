@@ -10,8 +10,7 @@ from polars_id3.model.shape import sum_by
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.growth.descent import Roots
 from polars_id3.training.routing.router import route, splits_on
-from polars_id3.training.spec.frames import SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.spec.settings import PRESETS
 from polars_id3.vectors import filled
 

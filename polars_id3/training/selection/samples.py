@@ -14,8 +14,8 @@ from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.routing.levels import Frontier
 from polars_id3.training.selection.content import Content
+from polars_id3.training.spec.frames import TARGET, WEIGHT
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.storage.holders import hold
 from polars_id3.vectors import (
     chain,

@@ -18,8 +18,8 @@ from polars_id3.training.growth.finishing import node_table
 from polars_id3.training.growth.progress import Progress
 from polars_id3.training.pruning.building import build
 from polars_id3.training.selection.samples import Cases
+from polars_id3.training.spec.frames import TARGET, WEIGHT
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, WEIGHT
 from polars_id3.training.spec.settings import PRESETS
 from polars_id3.vectors import (
     chain,

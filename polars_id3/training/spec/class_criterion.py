@@ -15,8 +15,7 @@ from polars_id3.measures.information import COUNT
 from polars_id3.model.costs import Costs, least_cost, scaled
 from polars_id3.model.table import balancing_factors
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE, WEIGHT
 from polars_id3.vectors import filled, indicator, named, number, only_where, recast, spread
 
 _DROWNED, _AFLOAT = 1e-12, 1e-6

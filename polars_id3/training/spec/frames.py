@@ -10,8 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_id3.training.spec.roles import TARGET, WEIGHT
-
+TARGET, WEIGHT = "target", "weight"
 KEY, ROWS, LABEL = "key", "rows", "label"
 SIZE = "size"
 """The cases that size limits count, where those are neither the rows nor their weight."""

@@ -71,8 +71,25 @@ class FitOptions(GainsOptions, total=False):
     seed: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Controls:
+    """The numbers that limit a tree's growth, and set the strength of its pruning."""
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_samples_split: float | None = None
+    min_samples_leaf: float | None = None
+    min_weight_fraction_leaf: float | None = None
+    """The estimators' limit on a leaf's share of the weight, class weights included."""
+    min_gain: float | None = None
+    lookahead: int | None = None
+    confidence: float | None = None
+    ccp_alpha: float | None = None
+    smoothing: float | None = None
+
+
 @dataclass(frozen=True)
-class Options:
+class Options(Controls):
     """What the caller asked for, once it is known to be valid. None is an option that was not given."""
 
     features: Columns | None = None
@@ -90,26 +107,15 @@ class Options:
     nominal_split: NominalSplit | None = None
     missing: Missing | None = None
     max_bins: int | None = None
-    lookahead: int | None = None
-    max_depth: int | None = None
-    max_leaves: int | None = None
-    min_samples_split: float | None = None
-    min_samples_leaf: float | None = None
-    min_weight_fraction_leaf: float | None = None
-    """The estimators' limit on a leaf's share of the weight, class weights included."""
-    min_gain: float | None = None
 
     prune: Pruning | Literal["preset"] | None = "preset"
     """None turns a preset's pruning off."""
-    confidence: float | None = None
-    ccp_alpha: float | None = None
     validation: Frame | None = None
     scoring: Scoring = "error"
     seed: int = 0
 
     class_weight: ClassWeight | None = None
     positive: Any = None
-    smoothing: float | None = None
     costs: Mapping[Any, float] | None = None
     monotone: Mapping[str, int] = field(default_factory=dict)
 

@@ -12,10 +12,9 @@ from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, suggest
 from polars_id3.model.header import Feature
 from polars_id3.sources import Frame, schema_of
+from polars_id3.training.spec.frames import TARGET, WEIGHT
 from polars_id3.training.spec.options import Columns, Options
 from polars_id3.training.spec.start import start_problems
-
-TARGET, WEIGHT = "target", "weight"
 
 
 @dataclass(frozen=True)

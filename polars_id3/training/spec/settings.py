@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 
-from polars_id3.training.spec.options import CriterionName, Missing, NominalSplit, Options, Pruning
+from polars_id3.training.spec.options import Controls, CriterionName, Missing, NominalSplit, Options, Pruning
 
 PRUNING_OF: dict[str, Pruning] = {
     "confidence": "pessimistic",
@@ -15,21 +15,11 @@ PRUNING_OF: dict[str, Pruning] = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Controls):
     criterion: CriterionName
     nominal_split: NominalSplit
     missing: Missing
     prune: Pruning | None
-    max_depth: int | None = None
-    max_leaves: int | None = None
-    min_samples_split: float | None = None
-    min_samples_leaf: float | None = None
-    min_weight_fraction_leaf: float | None = None
-    min_gain: float | None = None
-    lookahead: int | None = None
-    confidence: float | None = None
-    ccp_alpha: float | None = None
-    smoothing: float | None = None
 
     @property
     def follows_c45(self) -> bool:

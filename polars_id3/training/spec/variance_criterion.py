@@ -9,8 +9,7 @@ import polars as pl
 from polars_id3.measures.information import COUNT
 from polars_id3.measures.moments import moments, pooled_moments
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE
-from polars_id3.training.spec.roles import TARGET, WEIGHT
+from polars_id3.training.spec.frames import KEY, LABEL, MASS, ROWS, SIZE, TARGET, WEIGHT
 from polars_id3.vectors import filled, frame_of, named, only_where, spread
 
 

@@ -9,8 +9,7 @@ import polars as pl
 
 from polars_id3.measures.impurity import TIE, Values
 from polars_id3.training.spec import c45
-from polars_id3.training.spec.frames import SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import filled, indicator
 
@@ -48,11 +47,10 @@ class Limits:
 
         C4.5 asks for two that are not, and the others ask that none is.
         """
-        rules = self.segments.rules
-        allowed = branches - light >= 2
-        if self.on_size and not rules.settings.follows_c45:
+        allowed, most = branches - light >= 2, self.segments.rules.max_branches
+        if self.on_size and not self.segments.settings.follows_c45:
             allowed &= light == 0
-        return allowed if rules.max_branches is None else allowed & (branches <= rules.max_branches)
+        return allowed if most is None else allowed & (branches <= most)
 
     def allows_two_sides(
         self, segment: pl.Series, weights: list[pl.Series], sizes: list[pl.Series]
@@ -90,7 +88,7 @@ class Limits:
     @property
     def _nulls(self) -> pl.DataFrame | None:
         """By segment: the nulls, if they get a branch of their own."""
-        return self.known.aside if self.segments.missing == "branch" else None
+        return self.known.aside if self.segments.settings.missing == "branch" else None
 
     @cached_property
     def _allows_nulls_beside(self) -> pl.Series:
@@ -108,7 +106,7 @@ class Limits:
         segments = self.segments
         nodes, node = segments.nodes, segments.node
         least, units_a_case = nodes["min_leaf"][node], segments.total / nodes[SIZE][node]
-        if self.is_threshold and segments.rules.settings.follows_c45:  # it asks more of a larger node's cuts
+        if self.is_threshold and segments.settings.follows_c45:  # it asks more of a larger node's cuts
             known = segments.total if self.known.aside is None else segments.total - self.known.aside[SIZE]
             wanted = known / units_a_case * c45.SIDE_SHARE / nodes["classes"][node]
             least = wanted.clip(upper_bound=c45.MOST_SIDE).clip(lower_bound=least)

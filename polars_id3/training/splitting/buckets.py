@@ -15,11 +15,9 @@ import polars as pl
 from polars_id3.measures.impurity import TIE
 from polars_id3.threads import parallel_map
 from polars_id3.training.counting import raw_values
-from polars_id3.training.counting.blocks import Block
 from polars_id3.training.counting.raw_values import Span
 from polars_id3.training.routing.levels import Frontier
-from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, WEIGHT
 from polars_id3.training.splitting.bounds import NO_GAIN, bucket_bounds
 from polars_id3.training.splitting.candidates import in_contention
 from polars_id3.training.splitting.segments import Segments, cell_ends
@@ -62,7 +60,7 @@ class Buckets:
     bounds: pl.DataFrame
     """Its buckets in order: `segment`, `code`, `bound`, a lone value's `cut`, and the `rows` to fetch."""
     hints: list[pl.DataFrame]
-    """The `segment` and `gain` of the best cuts between buckets, which are there to be had."""
+    """The `node`, `feature` and `gain` of the best cuts between buckets, which are there to be had."""
 
     @classmethod
     def of(cls, search: ThresholdSearch, entries: pl.DataFrame) -> Buckets:
@@ -72,7 +70,7 @@ class Buckets:
         every = keep(known[:, ["segment", "code"]], ends)
         cut = _lone_cuts(segments, every)
         every = every.hstack(named(cut=cut, rows=only_where(cut.is_null(), rows, segments.block.labels)))
-        if segments.rules.settings.follows_c45:  # it charges for each admissible cut, so it must see them all
+        if segments.settings.follows_c45:  # it charges for each admissible cut, so it must see them all
             return cls(segments, entries, every.with_columns(bound=2.0), [])
         first, *others = (keep(each, each["code"] != 0) for each in map(bucket_bounds, search.scans.values()))
         bound = first["bound"]
@@ -81,26 +79,19 @@ class Buckets:
             at = positions(len(every)).filter(has_nulls[every["segment"]])
             bound = bound.clone().scatter(at, other["bound"].clip(lower_bound=bound[at]))
         hints = [in_contention(segments, each[:, ["segment", "gain"]]) for each in (first, *others)]
-        return cls(segments, entries, every.hstack([bound]), hints)
+        return cls(segments, entries, every.hstack([bound]), list(map(segments.located, hints)))
 
     def reaching(self, found: pl.DataFrame) -> Buckets:
         """With only the buckets that could match the best of the candidates found so far."""
-        segments, block = self.segments, self.segments.block
-        contest = pl.col("node") - block.first_node
-        floor: pl.Series | float = NO_GAIN
-        if (contenders := segments.rules.contenders) is not None:
-            by_feature = found.group_by(contest, "feature").agg(pl.col("gain").max()).group_by("node")
-            last = by_feature.agg(
-                pl.col("gain").sort(descending=True).get(contenders - 1, null_on_oob=True)
-            ).drop_nulls()
-            floor = spread(last["node"], last["gain"], block.nodes, NO_GAIN)[segments.node]
-        if segments.rules.per_feature:
-            found = found.filter(pl.col("feature").is_in(block.features))
-            position = pl.col("feature").replace_strict(block.features, range(len(block.features)))
-            contest = contest + position * block.nodes
-        best = found.group_by(contest.alias("contest")).agg(pl.col("gain").max())
-        to_beat = spread(best["contest"], best["gain"], block.segments, NO_GAIN).clip(lower_bound=floor)
-        needed = to_beat[segments.contest(self.bounds["segment"])] - 2 * TIE
+        segments, rules, gain = self.segments, self.segments.rules, pl.col("gain")
+        contest = ["node", "feature"] if rules.per_feature else ["node"]
+        best = found.group_by(contest).agg(gain.max())
+        if rules.contenders is not None:
+            last = gain.sort(descending=True).get(rules.contenders - 1, null_on_oob=True).over("node")
+            best = best.with_columns(pl.max_horizontal(gain, last))
+        every = segments.located(named(segment=positions(segments.block.segments)))
+        to_beat = every.join(best, on=contest, how="left", maintain_order="left")["gain"].fill_null(NO_GAIN)
+        needed = to_beat[self.bounds["segment"]] - 2 * TIE
         return replace(self, bounds=keep(self.bounds, self.bounds["bound"] >= needed))
 
     def candidates(self, span: Span, fetched: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -117,8 +108,9 @@ class Buckets:
                 values.hstack(named(piece=piece, segment=pieces["segment"][piece]))
             )
             merged = stack([merged, values[:, merged.columns]])
-        piece, cut, label, *amounts = gather(merged, order_of(*merged[:, :3]))
+        piece, cut, label, *amounts = gather(merged, order_of(merged["piece"], merged["cut"]))
         value_ends = run_ends(piece) | run_ends(cut)
+        # A value of one class becomes one entry, as it is when ranked.
         if not (ends := value_ends | run_ends(label)).all():
             piece, cut, label, value_ends = (each.filter(ends) for each in (piece, cut, label, value_ends))
             amounts = [run_sums(each, ends).alias(each.name) for each in amounts]
@@ -129,7 +121,8 @@ class Buckets:
             bucket=bucket,
             is_wanted=is_value & following(is_value, False) & (piece <= piece_of[span.last - span.first]),
         )
-        return ThresholdSearch(self.segments, entries.hstack([cut, label, *amounts])).candidates()
+        found = ThresholdSearch(self.segments, entries.hstack([cut, label, *amounts])).candidates()
+        return [self.segments.located(each) for each in found]
 
     def _pieces(self, opened: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Cut the segments of these buckets into pieces: nulls, an open bucket, or a run of closed ones.
@@ -155,7 +148,7 @@ class Buckets:
 
 def _lone_cuts(segments: Segments, buckets: pl.DataFrame) -> pl.Series:
     block = segments.block
-    by_feature = [segments.rules.codings[feature].lone_cuts for feature in block.features]
+    by_feature = [segments.data.codings[feature].lone_cuts for feature in block.features]
     if all(each is None for each in by_feature):
         return filled(None, len(buckets), pl.Int64)
     blank = filled(None, block.width, pl.Int64)
@@ -174,7 +167,7 @@ def _added_up(entries: pl.DataFrame, labels: int) -> pl.DataFrame:
 
 def open_buckets(
     frontier: Frontier, blocks: Sequence[Buckets], found: pl.DataFrame
-) -> Iterator[tuple[Block, list[pl.DataFrame]]]:
+) -> Iterator[pl.DataFrame]:
     """The candidates of every bucket that could hold a best cut, a budget's worth at a time."""
     is_large = sum(len(each.bounds) for each in blocks) > _MOST_ROWS_A_JOB
     blocks = parallel_map(lambda each: each.reaching(found), blocks, worthwhile=is_large)
@@ -202,7 +195,7 @@ def open_buckets(
 
 def _score_batch(
     values: Holder[raw_values.Values], blocks: Sequence[Buckets], batch: pl.DataFrame, budget: Budget
-) -> list[tuple[Block, list[pl.DataFrame]]]:
+) -> list[pl.DataFrame]:
     def span_of(part: pl.DataFrame, beyond: int) -> Span:
         return Span(blocks[part["block"][0]].segments.block, part["bucket"][0], part["bucket"][-1] + beyond)
 
@@ -210,12 +203,12 @@ def _score_batch(
     room = budget.switches.fewest_entries
     fetched = values.reduce(partial(raw_values.fetch, asked, room), partial(raw_values.merge, room))
 
-    def score(part: pl.DataFrame) -> tuple[Block, list[pl.DataFrame]]:
+    def score(part: pl.DataFrame) -> list[pl.DataFrame]:
         found = raw_values.within([span_of(part, 1)], fetched).values()
-        return (span := span_of(part, 0)).block, blocks[part["block"][0]].candidates(span, found)
+        return blocks[int(part["block"][0])].candidates(span_of(part, 0), found)
 
     # The strongest features have most of the open buckets, so share out buckets and not blocks.
     share = int(batch[ROWS].sum()) // pl.thread_pool_size() + 1
     rows = min(max(share, _FEWEST_ROWS_A_JOB), _MOST_ROWS_A_JOB, budget.entries // 2)
     jobs = batch.with_columns(job=pl.col(ROWS).cum_sum() // rows).partition_by("block", "job")
-    return parallel_map(score, jobs)
+    return [each for found in parallel_map(score, jobs) for each in found]

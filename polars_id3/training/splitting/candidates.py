@@ -9,12 +9,10 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.measures.impurity import TIE
-from polars_id3.training.spec.frames import SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.segments import Known, Segments
 from polars_id3.vectors import (
-    divide,
     filled,
     following,
     gather,
@@ -71,12 +69,11 @@ def in_contention(segments: Segments, found: pl.DataFrame) -> pl.DataFrame:
 
     Benchmark: peers, "300k floats".
     """
-    block, few = segments.block, segments.rules.switches.candidates_to_thin
+    block, few = segments.block, segments.data.budget.switches.candidates_to_thin
     found = found if len(found) <= few else _leaders(found, "segment")
     if segments.rules.per_feature or len(found) <= few or len(block.features) == 1:
         return found
-    place, node = divide(found["segment"], block.nodes)
-    feature = pl.Series(block.features, dtype=pl.UInt64)[place]
+    node, feature = segments.node[found["segment"]], segments.feature[found["segment"]]
     order = sorting_order(recast(node, pl.UInt64) * (max(block.features) + 1) + feature)
     return _leaders(gather(found.hstack([node.alias("node")]), order), "node").drop("node")
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_id3.measures import information
-from polars_id3.training.spec.frames import LABEL, MASS, SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LABEL, MASS, SIZE, WEIGHT
 from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.candidates import candidates, in_contention, missingness_candidates
 from polars_id3.training.splitting.segments import Known, Segments, cell_ends, split_information, sum_runs
@@ -24,10 +23,10 @@ from polars_id3.vectors import (
 
 
 def multiway_candidates(segments: Segments, entries: pl.DataFrame) -> list[pl.DataFrame]:
-    if segments.missing == "branch":
+    if segments.settings.missing == "branch":
         return [_branch_for_each(segments, segments.whole(entries))]
     known = segments.set_nulls_aside(entries)
-    if segments.missing == "fractional" or known.aside is None:
+    if segments.settings.missing == "fractional" or known.aside is None:
         return [_branch_for_each(segments, known)]
     has_nulls = (known.aside[WEIGHT] > 0)[known.entries["segment"]]
     complete = _branch_for_each(segments, segments.whole(known.entries.filter(~has_nulls)))
@@ -37,7 +36,7 @@ def multiway_candidates(segments: Segments, entries: pl.DataFrame) -> list[pl.Da
 def _branch_for_each(segments: Segments, known: Known) -> pl.DataFrame:
     """Gain = the impurity before the split, less that which remains in its branches."""
     limits = Limits(segments, known)
-    is_small = len(known.entries) < segments.rules.switches.entries_for_running_sums
+    is_small = len(known.entries) < segments.data.budget.switches.entries_for_running_sums
     splits = (_by_aggregation if is_small else _by_running_sums)(limits, known.entries)
     segment, spent = splits["segment"], segments.information(known, splits["segment"], splits["count"])
     share = splits["count"] / segments.total[segment]

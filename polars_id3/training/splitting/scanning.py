@@ -7,8 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_id3.training.spec.frames import LABEL, MASS, SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LABEL, MASS, SIZE, WEIGHT
 from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.candidates import candidates, in_contention
 from polars_id3.training.splitting.segments import Known, Segments
@@ -52,7 +51,8 @@ class Scan:
         self.segment_ends = run_ends(self.segment)
         self.cell_ends = self.segment_ends | run_ends(self.entries["code"])
         self.limits = Limits(segments, known, is_threshold)
-        self._directions = [segments.rules.directions.get(feature, 0) for feature in segments.block.features]
+        features, ways = segments.data.header.features, dict(segments.data.header.monotone)
+        self._directions = [ways.get(features[index].name, 0) for index in segments.block.features]
 
     def allowed_cuts(self) -> pl.Series:
         """Whether the cut after each entry may be made."""
@@ -67,7 +67,7 @@ class Scan:
         counted = allowed if among is None else allowed & among
         if any(self._directions):
             wanted = counted
-        elif self.limits.depend_on_sides or segments.missing == "fractional":
+        elif self.limits.depend_on_sides or segments.settings.missing == "fractional":
             # A limit may end a run of one class early.
             wanted = counted & (
                 self._between_classes() | ~(previous(counted, False) & following(counted, False))
@@ -80,7 +80,7 @@ class Scan:
         found = named(segment=sides.segment, gain=gain, cut=cut, left=sides.left[0], right=sides.right[0])
         best, trials = in_contention(segments, found), None
         segment = best["segment"]
-        if segments.rules.settings.follows_c45:
+        if segments.settings.follows_c45:
             # Each segment's last contender carries the count of its admissible cuts.
             _, before, after = self._with_ends(running_count(counted))
             trials = only_where(run_ends(segment), (after - before)[segment])
@@ -105,7 +105,9 @@ class Scan:
 
     def _keeps_direction(self) -> pl.Series:
         segments, weights = self.segments, _on_each_side(self._running_sums[0], None, self.segment)
-        left, right = self._sides_of(segments.criterion.signal(self.entries, segments.rules.positive))
+        left, right = self._sides_of(
+            segments.criterion.signal(self.entries, segments.data.header.positive or 0)
+        )
         rise = right.cast(pl.Float64) / weights[1] - left.cast(pl.Float64) / weights[0]
         return rise * pl.Series(self._directions)[self.segment // segments.block.nodes] >= -_LEVEL
 

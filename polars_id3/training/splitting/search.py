@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -15,8 +15,7 @@ from polars_id3.training.counting.counts import Counts, Table
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.routing.levels import Forest, Frontier, Level
 from polars_id3.training.spec import c45
-from polars_id3.training.spec.frames import ROWS, SIZE, SPLITS
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import ROWS, SIZE, SPLITS, WEIGHT
 from polars_id3.training.splitting.admissible import SIZE_SLACK
 from polars_id3.training.splitting.buckets import Buckets, open_buckets
 from polars_id3.training.splitting.candidates import first_best, missingness_candidates
@@ -25,7 +24,7 @@ from polars_id3.training.splitting.multiway import multiway_candidates
 from polars_id3.training.splitting.segments import Rules, Segments
 from polars_id3.training.splitting.subsets import subset_candidates
 from polars_id3.training.splitting.thresholds import ThresholdSearch
-from polars_id3.vectors import divide, filled, keep, named, replaced, stack
+from polars_id3.vectors import filled, keep, named, replaced, stack
 
 _WORTH_THREADS = 1 << 18
 _NO_CANDIDATES = pl.DataFrame(schema=SPLITS.required | SPLITS.optional)
@@ -94,31 +93,14 @@ class SplitSearch:
                 scored = parallel_map(partial(_score, nodes, rules), tables, worthwhile=is_large)
                 found += [each for candidates, _ in scored for each in candidates]
                 if bucketed := [buckets for _, buckets in scored if buckets is not None]:
-                    known = [
-                        *found,
-                        *(_located(b.segments.block, each) for b in bucketed for each in b.hints),
-                    ]
-                    for block, inner in open_buckets(frontier, bucketed, pl.concat(known, how="diagonal")):
-                        found += [_located(block, candidates) for candidates in inner]
+                    known = pl.concat([*found, *(each for b in bucketed for each in b.hints)], how="diagonal")
+                    found += open_buckets(frontier, bucketed, known)
             yield pl.concat(found, how="diagonal")
 
     def _rules(self, frontier: Frontier, per_feature: bool) -> Rules:
-        data, settings = self.forest.data, self.forest.settings
-        names = [feature.name for feature in data.header.features]
-        return Rules(
-            settings,
-            self.forest.criterion,
-            data.budget.switches,
-            data.is_importance,
-            {names.index(name): way for name, way in data.header.monotone},
-            data.header.positive or 0,
-            # Each ancestor has already added a leaf at least.
-            None if settings.max_leaves is None else settings.max_leaves - frontier.depth,
-            per_feature,
-            self.contenders,
-            self.window,
-            frontier.forest.data.codings,
-        )
+        forest, most = replace(self.forest, data=frontier.forest.data), self.forest.settings.max_leaves
+        # Each ancestor has already added a leaf at least.
+        return Rules(forest, most and most - frontier.depth, per_feature, self.contenders, self.window)
 
     def _for_scoring(self, nodes: pl.DataFrame) -> pl.DataFrame:
         root, tilt = nodes["root"], self.forest.tilt(nodes["root"])
@@ -157,7 +139,7 @@ def _score(
     segments = Segments.of(block, nodes, rules, table)
     entries, buckets = segments.entries(table), None
     if block.search is Search.NOMINAL:
-        is_subset = rules.settings.nominal_split == "subset"
+        is_subset = segments.settings.nominal_split == "subset"
         found = (subset_candidates if is_subset else multiway_candidates)(segments, entries)
     else:
         thresholds = ThresholdSearch(segments, entries)
@@ -166,12 +148,4 @@ def _score(
             buckets = Buckets.of(thresholds, entries)
         else:
             found += thresholds.candidates()
-    return [_located(block, candidates) for candidates in found], buckets
-
-
-def _located(block: Block, candidates: pl.DataFrame) -> pl.DataFrame:
-    """Name each candidate's node and feature in place of its segment."""
-    segment, *details = candidates.get_columns()
-    position, node = divide(segment, block.nodes)
-    feature = pl.Series(block.features, dtype=pl.UInt32)[position]
-    return named(node=node + block.first_node if block.first_node else node, feature=feature).hstack(details)
+    return list(map(segments.located, found)), buckets

@@ -14,18 +14,18 @@ import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY
 from polars_id3.training.counting.blocks import Block
-from polars_id3.training.encoding.coding import Coding
+from polars_id3.training.encoding.dataset import Dataset
+from polars_id3.training.routing.levels import Forest
 from polars_id3.training.spec.criterion import Criterion
-from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SQUARES
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LABEL, MASS, ROWS, SIZE, SQUARES, WEIGHT
 from polars_id3.training.spec.settings import Settings
-from polars_id3.training.spec.switches import Switches
 from polars_id3.vectors import (
     filled,
     keep,
     named,
     number,
     only_where,
+    outer_sum,
     positions,
     recast,
     run_ends,
@@ -47,13 +47,7 @@ SWING = "swing"
 class Rules:
     """How one frontier's splits are scored."""
 
-    settings: Settings
-    criterion: Criterion
-    switches: Switches
-    is_importance: bool
-    directions: dict[int, int]
-    """For each monotone feature, whether the mean must rise (1) or fall (-1) with it."""
-    positive: int
+    forest: Forest
     max_branches: int | None
     per_feature: bool
     """Whether each feature's best split is wanted, and not only each node's."""
@@ -61,7 +55,6 @@ class Rules:
     """If only a node's best few features need be right, how many."""
     window: tuple[float, float] | None
     """The least and the greatest share of its node that a threshold's left side may have."""
-    codings: list[Coding]
 
 
 @dataclass(frozen=True)
@@ -79,16 +72,25 @@ class Segments:
 
     @property
     def criterion(self) -> Criterion:
-        return self.rules.criterion
+        return self.rules.forest.criterion
 
     @property
-    def missing(self) -> str:
-        return self.rules.settings.missing
+    def settings(self) -> Settings:
+        return self.rules.forest.settings
+
+    @property
+    def data(self) -> Dataset:
+        return self.rules.forest.data
 
     @cached_property
     def node(self) -> pl.Series:
         """The node of each segment. The other Series here are by segment too."""
         return tile(positions(self.block.nodes), len(self.block.features))
+
+    @cached_property
+    def feature(self) -> pl.Series:
+        features = pl.Series(self.block.features, dtype=pl.UInt32)
+        return outer_sum(features, filled(0, self.block.nodes, pl.UInt32))
 
     @cached_property
     def node_cost(self) -> pl.Series:
@@ -113,9 +115,12 @@ class Segments:
         """Gains as shares of their nodes' impurity, which is how candidates are compared."""
         return gain / self.node_cost[segment]
 
-    def contest(self, segment: pl.Series) -> pl.Series:
-        """What a candidate competes for: its node, or its node's split on its feature."""
-        return segment if self.rules.per_feature else segment % self.block.nodes
+    def located(self, candidates: pl.DataFrame) -> pl.DataFrame:
+        """Name each candidate's node and feature in place of its segment."""
+        segment, *details = candidates.get_columns()
+        return named(node=self.node[segment] + self.block.first_node, feature=self.feature[segment]).hstack(
+            details
+        )
 
     def entries(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with whole amounts: `weight` under any tilt, and `size` if the limits need one."""
@@ -131,8 +136,8 @@ class Segments:
         amounts = {
             WEIGHT: _at_least_one(weight) if WEIGHT in table or "tilt" in nodes else recast(weight, pl.Int64)
         }
-        if "min_leaf" in nodes and (self.rules.is_importance or "tilt" in nodes):
-            size = table[SIZE if SIZE in table else ROWS] if self.rules.is_importance else real
+        if "min_leaf" in nodes and (self.data.is_importance or "tilt" in nodes):
+            size = table[SIZE if SIZE in table else ROWS] if self.data.is_importance else real
             amounts[SIZE] = _at_least_one(size * (nodes[WEIGHT] * self._steps / nodes[SIZE])[node])
         if MASS in table:
             steps = (self._steps / nodes["unit"])[node]
@@ -183,7 +188,7 @@ class Segments:
             **{name: spread(found["segment"], found[name], count, 0) for name in (WEIGHT, SIZE, "cost")}
         )
         rest = self.wholes(keep(known, (aside[WEIGHT] > 0)[known["segment"]]))
-        if self.missing == "fractional":
+        if self.settings.missing == "fractional":
             return Known(known, nulls, self.node_cost.clone().scatter(rest["segment"], rest["cost"]), aside)
         return Known(known, nulls, self.node_cost - aside["cost"], aside, rest)
 

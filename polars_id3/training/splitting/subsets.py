@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_id3.training.spec.frames import LABEL, SIZE
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LABEL, SIZE, WEIGHT
 from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.candidates import candidates, in_contention, missingness_candidates
 from polars_id3.training.splitting.scanning import Scan
@@ -45,7 +44,7 @@ def subset_candidates(segments: Segments, entries: pl.DataFrame) -> list[pl.Data
     With more classes, few values are searched exhaustively, and many values by one ordering
     for each of the node's heaviest classes.
     """
-    if segments.missing == "learned":  # null is one more value
+    if segments.settings.missing == "learned":  # null is one more value
         known, found = segments.whole(entries), []
     else:
         known = segments.set_nulls_aside(entries)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_id3.training.spec.frames import LEFT, RIGHT
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import LEFT, RIGHT, WEIGHT
 from polars_id3.training.splitting.scanning import Scan
 from polars_id3.training.splitting.segments import Segments
 from polars_id3.vectors import filled, following, named, recast, replaced
@@ -21,7 +20,7 @@ class ThresholdSearch:
         self.segments, self.known = segments, segments.set_nulls_aside(entries)
         known = self.known
         self.scans: dict[int | None, Scan] = {}
-        if segments.missing != "learned" or known.aside is None:
+        if segments.settings.missing != "learned" or known.aside is None:
             self.scans[None] = Scan(segments, known, is_threshold=True)
             return
         # Nulls scanned first join the left side, and nulls scanned last join the right.

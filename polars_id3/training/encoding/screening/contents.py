@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_id3.training.encoding.census import Census
 from polars_id3.training.encoding.reading import Chunk
-from polars_id3.training.spec.roles import WEIGHT
+from polars_id3.training.spec.frames import WEIGHT
 from polars_id3.training.storage.holders import Holder
 
 _MOST_HASHES = 1 << 20

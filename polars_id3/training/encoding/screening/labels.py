@@ -10,8 +10,9 @@ from polars_id3.model.header import MAX_CLASSES
 from polars_id3.training.encoding.screening.contents import Contents
 from polars_id3.training.encoding.screening.identifiers import NEARLY_ALL
 from polars_id3.training.encoding.screening.recipes import Recipe, statement
+from polars_id3.training.spec.frames import TARGET
 from polars_id3.training.spec.options import Options
-from polars_id3.training.spec.roles import TARGET, Roles
+from polars_id3.training.spec.roles import Roles
 
 _MOST_CLASSES_OF_ONE_ROW = 1000
 _MOST_UNNAMED_CLASSES = 20
