@@ -10,7 +10,7 @@ from polars_id3.training.counting import counts, packed_keys, presorted, subtrac
 from polars_id3.training.counting.blocks import Method
 from polars_id3.training.encoding.shard import Shard
 from polars_id3.training.ranking import candidates
-from polars_id3.training.routing import levels
+from polars_id3.training.routing import levels, steps
 from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.switches import Switches
 from polars_id3.training.splitting import multiway
@@ -162,6 +162,7 @@ def test_those_switches_reach_the_shortcuts(monkeypatch):
     watch(subtraction.Subtraction, "_completed")
     watch(packed_keys._Counter, "_count_bundled")
     watch(multiway, "_by_aggregation")
+    watch(steps.TakeBranch, "branches", lambda step, split, code, *settle: not settle and "recalled")
     watch(multiway, "_by_running_sums")
     frame = random_table(2, 1000, nominal=4, ordered=4, classes=2)
     fit_with(PLAIN, frame)
@@ -174,6 +175,7 @@ def test_those_switches_reach_the_shortcuts(monkeypatch):
         False,
         *Method,
         "kept",
+        "recalled",
         "_completed",
         "_count_bundled",
         "_by_running_sums",

@@ -98,13 +98,9 @@ def only_where(mask: pl.Series, values: pl.Series, otherwise: Any = 0) -> pl.Ser
     return values.zip_with(mask, _single(otherwise, values.dtype))
 
 
-def is_known(values: pl.Series) -> pl.Series:
-    """True, or null for a null, which a mask reads as false. Unlike `is_not_null`, it takes no query."""
-    return values == values
-
-
 def or_zero(values: pl.Series) -> pl.Series:
-    return only_where(is_known(values), values) if values.has_nulls() else values
+    # A null is not equal to itself, and asking so takes no query.
+    return only_where(values == values, values) if values.has_nulls() else values
 
 
 def indicator(mask: pl.Series, dtype: Any) -> pl.Series:

@@ -54,6 +54,7 @@ def tables(seed):
             f"1,000 features of 50,000 rows, {kind}",
             lambda y=target: made_up("mixed", ROWS // 20, seed, features=1000, classes=0).with_columns(y=y),
         )
+    yield "five words in 4M rows, two classes", lambda: made_up("text", 4 * ROWS, seed, features=5)
     for name, target in ODD_TARGETS.items():
         yield name, lambda y=target: made_up("mixed", ROWS, seed, classes=0).with_columns(y=y)
 

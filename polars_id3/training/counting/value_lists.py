@@ -20,6 +20,7 @@ from polars_id3.vectors import (
     chain,
     filled,
     frame_of,
+    index_dtype,
     named,
     ordered_by,
     outer_sum,
@@ -59,7 +60,8 @@ def _count_slice(shard: Shard, runs: Sequence[_Run], rows: pl.DataFrame) -> list
     """For each run, the counts by code, then feature, then node and class."""
     block = runs[0][0]
     groups = block.nodes * block.labels
-    key = rows["node"] * block.labels + recast(rows[LABEL], pl.UInt32)
+    node, label = (recast(rows[name], index_dtype(groups + 1)) for name in ("node", LABEL))
+    key = node * block.labels + label
     group, row = ordered_by(key.rechunk(), groups, rows["row"].rechunk())
     group = group.alias("group").set_sorted()
     features = [block.features[place] for block, places in runs for place in places]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import polars as pl
 
 from polars_id3.dtypes import nan_as_null
-from polars_id3.threads import parallel_stream
+from polars_id3.threads import parallel_map
 from polars_id3.training.encoding.coding import Coding, Search, order_key
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.spec.frames import MASS, TARGET, WEIGHT
@@ -123,16 +123,14 @@ def encode(codings: Sequence[Coding], classes: Coding | None, chunk: Chunk) -> S
         return _codes(chunk, coding, pl.UInt16() if coding is classes else code_dtype)
 
     is_large = len(chunk.rows) * len(codings) > _WORTH_THREADS
-    columns = (parallel_stream if is_large else map)(column, [classes, *codings] if classes else codings)
-    target = chunk.rows[TARGET] if classes is None else next(columns) - 1
-    # Each column's memory serves the next, which spares the system as many fresh pages again.
-    codes = reduce(pl.Series.extend, columns, pl.Series("code", dtype=code_dtype))
+    columns = parallel_map(column, [*codings, classes] if classes else codings, worthwhile=is_large)
+    target = chunk.rows[TARGET] if classes is None else columns.pop() - 1
     weights = [chunk.rows[WEIGHT]] if WEIGHT in chunk.rows else []
     examples = frame_of([values.rechunk() for values in (target.alias(TARGET), *weights)])
     raw = [chunk.rows[c.column].alias(str(i)) for i, c in enumerate(codings) if c.search is Search.BUCKETED]
     store = chunk.store
-    kept = store.keep(codes.to_frame()), store.keep_columns(frame_of(raw), chunk.rows), store.keep(examples)
-    return Shard(*kept, chunk.position, store)
+    kept = store.keep(chain(columns).to_frame()), store.keep_columns(frame_of(raw), chunk.rows)
+    return Shard(*kept, store.keep(examples), chunk.position, store)
 
 
 def _codes(chunk: Chunk, coding: Coding, dtype: pl.DataType) -> pl.Series:

@@ -119,7 +119,7 @@ class Descent:
     def route(self, frontier: Frontier, splits: pl.DataFrame, leftovers: Leftovers | None = None) -> None:
         if splits.is_empty():
             return
-        level = route(frontier, splits, self._count)
+        level = route(frontier, splits, self._count, leftovers)
         level = level if self._plan is None else self._plan.below(frontier, level)
         self._count += len(level.nodes)
         self.records.append(self._kept(level.record))

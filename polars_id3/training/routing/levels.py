@@ -5,6 +5,7 @@ Neither ever changes, so one level may be entered many times, and one frontier d
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,7 +19,7 @@ from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.spec.settings import Settings
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import gather, keep, positions, spread
+from polars_id3.vectors import gather, keep, named, positions, spread
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Record:
 class Level:
     forest: Forest
     record: Record
-    shards: Holder[Shard]
-    """Their parts are on the branches above these nodes."""
+    shards: Callable[[], Holder[Shard]]
+    """Their parts are on the branches above these nodes. They may be sent there only when asked for."""
     branches: pl.Series
     children: pl.Series
     """For each of those branches, a position among the nodes."""
@@ -85,11 +86,12 @@ class Level:
     def enter(self, wanted: pl.Series, above: Leftovers | None = None) -> Frontier:
         """Move the parts into the marked nodes, and drop the others."""
         forest, nodes, shared = self.forest, keep(self.nodes, wanted), self.shared
-        slot = spread(positions(len(wanted)).filter(wanted), positions(len(nodes)), len(wanted))
+        slot = spread(positions(len(wanted)).filter(wanted), positions(len(nodes)), len(wanted), len(nodes))
         amounts = self.amounts
         if shared is not None:
             amounts = (WEIGHT, SIZE) if forest.data.is_importance else (WEIGHT,)
-            shared = shared.select("branch", "share", node=slot[shared["child"]]).drop_nulls()
+            shared = keep(shared, wanted[shared["child"]])
+            shared = shared[:, ["branch", "share"]].hstack(named(node=slot[shared["child"]]))
         step = EnterChild(
             forest.criterion,
             nodes[:, ["mean" if "mean" in nodes else "node_id"]],
@@ -100,7 +102,7 @@ class Level:
             amounts,
             forest.data.weight_grid,
         )
-        return Frontier(forest, nodes, self.depth, self.shards.map(step), amounts, above or Leftovers())
+        return Frontier(forest, nodes, self.depth, self.shards().map(step), amounts, above or Leftovers())
 
 
 @dataclass(frozen=True)

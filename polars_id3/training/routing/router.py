@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
 from polars_id3.errors import ID3Error
 from polars_id3.model.shape import sum_by
+from polars_id3.training.counting.counts import Leftovers
 from polars_id3.training.encoding.coding import Search
 from polars_id3.training.encoding.dataset import MAX_CLASS_COUNTS, Dataset
 from polars_id3.training.routing import branching, steps
 from polars_id3.training.routing.levels import Forest, Frontier, Level, Record
-from polars_id3.training.routing.totals import keys_of, merged, totals_of
+from polars_id3.training.routing.totals import keys_of, merged, recalled, totals_of
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, RIGHT, ROWS, SIZE, SPLITS, WEIGHT
 from polars_id3.training.spec.settings import Settings
@@ -44,15 +45,16 @@ def top_level(data: Dataset, settings: Settings) -> Level:
     places = named(node_id=zero, parent_id=filled(None, 1, pl.UInt32), depth=zero, root=zero)
     forest, nodes = _described(forest, places, totals_of(forest.criterion, 1, shards), are_roots=True)
     record = Record(nodes, named(child=zero, branch=zero), pl.DataFrame())
-    return Level(forest, record, shards, zero, zero, 1, None, data.amounts)
+    return Level(forest, record, lambda: shards, zero, zero, 1, None, data.amounts)
 
 
-def route(frontier: Frontier, splits: pl.DataFrame, first_id: int) -> Level:
+def route(frontier: Frontier, splits: pl.DataFrame, first_id: int, counted: Leftovers | None = None) -> Level:
     """The level below these SPLITS, whose nodes get the ids from `first_id`."""
     forest, parents = frontier.forest, frontier.nodes
     criterion, step = forest.criterion, _branch_step(frontier, splits)
-    shards = frontier.shards.map(step)
-    totals = totals_of(criterion, step.space, shards)
+    shards = cache(partial(frontier.shards.map, step))
+    totals = recalled(criterion.labels, step, splits["node"], counted.tables) if counted else None
+    totals = totals_of(criterion, step.space, shards()) if totals is None else totals
     if splits["kept"].count():
         totals = _with_empty_branches(criterion, totals, splits, step)
 

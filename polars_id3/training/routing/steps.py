@@ -17,7 +17,6 @@ from polars_id3.vectors import (
     frame_of,
     gather,
     indicator,
-    is_known,
     keep,
     key_dtype,
     lookup,
@@ -70,20 +69,25 @@ class TakeBranch:
         if self.split_of is not None:
             parts = keep(parts, self.split_of.is_not_null()[split])
             split = or_zero(self.split_of)[parts["node"]]
-        branch = code = shard.codes_of(tests["feature"], split, parts["row"])
+        code = shard.codes_of(tests["feature"], split, parts["row"])
+        branch = self.branches(split, code, partial(self._settle_cut_buckets, shard, parts["row"], split))
+        return replaced(parts, "node", branch)
+
+    def branches(
+        self, split: pl.Series, code: pl.Series, settle: Callable[[pl.Series, pl.Series], None] | None = None
+    ) -> pl.Series:
+        """The number of each code's branch. A code that a cut runs through is left to `settle`."""
+        tests, branch = self.tests, code
         if (is_ordered := tests["is_ordered"]).any():
             last_left = recast(tests["code"], code.dtype)[split]
             # Null is code 0 and branch 0. Known values go LEFT, or one further to the RIGHT.
             branch = indicator(code != 0, code.dtype) + indicator(code > last_left, code.dtype)
             if not is_ordered.all():
                 branch = branch.zip_with(indicator(is_ordered, pl.UInt8)[split] == 1, code)
-            if tests["is_bucketed"].any():
-                self._settle_cut_buckets(
-                    shard, parts["row"], split, (code == last_left) & (code != 0), branch
-                )
+            if settle is not None and tests["is_bucketed"].any():
+                settle((code == last_left) & (code != 0), branch)
         dtype = key_dtype(self.space)
-        number = recast(split, dtype) * self.fan_out + recast(branch, dtype)
-        return replaced(parts, "node", number.alias("branch"))
+        return (recast(split, dtype) * self.fan_out + recast(branch, dtype)).alias("branch")
 
     def _settle_cut_buckets(
         self, shard: Shard, row: pl.Series, split: pl.Series, is_cut: pl.Series, branch: pl.Series
@@ -108,7 +112,7 @@ class EnterChild:
     frontier: pl.DataFrame
     branches: pl.Series
     nodes: pl.Series
-    """For each of those branches."""
+    """For each of those branches. One beyond the frontier drops the part: nulls would be slower."""
     space: int
     shared: pl.DataFrame | None
     """For the branches whose parts go down all the others: `branch`, `node` and `share`."""
@@ -117,7 +121,7 @@ class EnterChild:
     grid: float | None
 
     def __call__(self, shard: Shard) -> Shard:
-        node_of = lookup(self.branches, self.nodes, self.space)
+        node_of = lookup(self.branches, self.nodes, self.space, default=len(self.frontier))
         entered = pl.concat(in_slices(partial(self._enter, node_of), shard.parts))
         return shard.with_parts(entered, repeated=self.shared is not None)
 
@@ -126,11 +130,10 @@ class EnterChild:
             whole = filled(1.0, len(parts), pl.Float64)
             parts = parts.hstack([whole.alias(name) for name in self.amounts if name not in parts])
         node = node_of(parts["branch"]).alias("node")
-        entered = replaced(parts, "branch", node)
-        if node.has_nulls():
-            entered = keep(entered, is_known(node))
+        stays = node < len(self.frontier)
+        entered = keep(replaced(parts, "branch", node), stays)
         if self.shared is not None:
-            fractions = self._fractions(keep(parts, node.is_null()), self.shared)
+            fractions = self._fractions(keep(parts, ~stays), self.shared)
             entered = pl.concat([entered, fractions.select(entered.columns)], rechunk=True)
             # Counting gathers from a node's rows at random, which is faster if they lie together.
             entered = gather(

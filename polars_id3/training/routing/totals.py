@@ -6,7 +6,7 @@ They have `rows`, `weight`, perhaps `size`, and the criterion's own sums.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -14,10 +14,21 @@ import polars as pl
 from polars_id3.threads import in_slices
 from polars_id3.training.counting.tables import count_densely, count_sparsely, sparse
 from polars_id3.training.encoding.shard import Shard
+from polars_id3.training.routing.steps import TakeBranch
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import KEY, LABEL, ROWS, SIZE, TARGET, WEIGHT
 from polars_id3.training.storage.holders import Holder
-from polars_id3.vectors import FIRST_PLACE, frame_of, key_dtype, named, ordered_by, positions, recast, stack
+from polars_id3.vectors import (
+    FIRST_PLACE,
+    divide,
+    frame_of,
+    key_dtype,
+    named,
+    ordered_by,
+    positions,
+    recast,
+    stack,
+)
 
 
 def totals_of(criterion: Criterion, branches: int, shards: Holder[Shard]) -> pl.DataFrame:
@@ -41,6 +52,28 @@ def _shard_totals(criterion: Criterion, branches: int, shard: Shard) -> pl.DataF
         rows=recast(count, pl.Int64),
         weight=count.cast(pl.Float64),
     )
+
+
+def recalled(
+    labels: int, step: TakeBranch, nodes: pl.Series, tables: Mapping[int, pl.DataFrame]
+) -> pl.DataFrame | None:
+    """The same totals from the count tables of the nodes that were split, if those tell them.
+
+    The parts then need no pass, and the last level's never move. Benchmark: shapes, "five words".
+    """
+    features = step.tests["feature"]
+    telling = [feature for feature, table in tables.items() if table.columns == [ROWS]]
+    if not telling or step.tests["is_bucketed"].any() or not features.is_in(telling).all():
+        return None
+    pieces = []
+    for some in named(split=positions(len(nodes)), node=nodes, feature=features).partition_by("feature"):
+        rows = tables[some["feature"][0]][ROWS][some["node"]].reshape((-1,))
+        owner, cell = divide((rows > 0).arg_true(), len(rows) // len(some))
+        pieces.append(named(split=some["split"][owner], cell=cell, rows=rows.filter(rows > 0)))
+    split, cell, rows = stack(pieces)
+    code, label = divide(cell, labels)
+    key = keys_of("branch", step.space, labels, named(branch=step.branches(split, code), label=label))
+    return count_sparsely(key, named(rows=recast(rows, pl.Int64), weight=rows.cast(pl.Float64)))
 
 
 def keys_of(owner: str, owners: int, labels: int, frame: pl.DataFrame) -> pl.Series:
