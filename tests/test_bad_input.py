@@ -50,7 +50,7 @@ FRAME = pl.DataFrame({"age": [1, 2], "sky": list("ab"), "approved": list("pq")})
         ({"task": "regression", "target": "age", "prune": "pessimistic"}, "prune='pessimistic'"),
         ({"task": "regression", "target": "age", "class_weight": "balanced"}, "class_weight"),
     ],
-    ids=str,
+    ids=lambda case: case if isinstance(case, str) else ",".join(case),
 )
 def test_bad_options(options, message):
     with pytest.raises(id3.ID3Error, match=message):
