@@ -151,3 +151,19 @@ def test_refusals():
     ]:
         with pytest.raises(id3.ID3Error, match=message):
             frame.lazy().with_columns(rate=1).id3.segments(tree, **options)
+
+
+@pytest.mark.parametrize("classes", [2, 0])
+@pytest.mark.parametrize("power", [-1, 1])
+def test_importances_may_have_any_scale_whose_squares_are_floats(classes, power):
+    frame = random_table(1, 600, classes=classes, weights="float")
+    tree = frame.id3.fit("y", task="classification" if classes else "regression", max_depth=1)
+
+    def bounds(scale):
+        scaled = frame.with_columns(pl.col("w") * scale**power)
+        found = scaled.id3.segments(tree, weight="w", weight_kind="importance")
+        return [*found["rate_low"], *found["rate_high"]]
+
+    assert bounds(1e139) == pytest.approx(bounds(1.0))
+    with pytest.raises(id3.ID3Error, match="scale them nearer to 1"):
+        bounds(1e170)

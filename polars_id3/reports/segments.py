@@ -9,6 +9,7 @@ from operator import mul
 
 import polars as pl
 
+from polars_id3.errors import ID3Error
 from polars_id3.measures.moments import pooled_cubes, pooled_moments
 from polars_id3.model.examples import Examples, labels_of
 from polars_id3.model.prediction import Predictor
@@ -40,6 +41,8 @@ def segments_table(
         places, (low, high) = _means(predictor, examples, weighing)
     else:
         places, (low, high) = _rates(predictor, examples, weighing, positive)
+    if weighing.is_importance and not 1e-140 < weighing.mean_weight < 1e140:  # intervals need their squares
+        raise ID3Error(f"the weights average {weighing.mean_weight:.3g}; scale them nearer to 1")
     total = _ROWS.sum().over("group")
     overall = (_RATE * _ROWS).sum().over("group") / total
     return places.with_columns(
