@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from polars_id3 import ID3Error
 from polars_id3.training.cross_validation import cross_validation_table
 from polars_id3.training.encoding.sampling import row_hashes
 from polars_id3.training.spec.checks import checked
@@ -109,3 +110,30 @@ def test_a_null_hashes_like_no_small_number():
     values = [None, *range(-50, 50)]
     columns = [pl.Series(each) for each in zip(*itertools.product(values, values), strict=True)]
     assert row_hashes(columns, len(columns[0])).n_unique() == len(values) ** 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": "part", "features": ["x", "part"]}, "'part' is the folds column"),
+        ({"folds": "part", "weight": "part"}, "both folds and the weight"),
+        ({"folds": "part", "exclude": "x"}, "beside the target and 'part'"),
+        ({"folds": "x"}, "holds nulls or NaN"),
+    ],
+)
+def test_a_message_about_the_folds_column_names_it(options, message):
+    frame = pl.DataFrame({"x": [1.0, 2.0, 3.0, float("nan")], "y": list("abab"), "part": [1, 1, 2, 2]})
+    with pytest.raises(ID3Error, match=message):
+        frame.id3.cross_validate("y", **options)
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame.clone, pl.DataFrame.lazy])
+def test_folds_and_groups_of_an_enum_come_in_its_order(kind):
+    months = pl.Series("month", ["jan", "feb", "mar"], dtype=pl.Enum(["jan", "feb", "mar"]))
+    frame = random_table(2, 90, ordered=0).with_columns(months[pl.int_range(90, eager=True) % 3])
+    scores = kind(frame).id3.cross_validate("y", folds="month").lazy().collect()
+    assert scores["fold"].to_list() == months.to_list()
+    apart = [frame.filter(month=each).drop("month").id3.gains("y") for each in months]
+    assert_frame_equal(
+        kind(frame).id3.gains("y", by="month").lazy().collect().drop("month"), pl.concat(apart)
+    )

@@ -176,3 +176,9 @@ def test_a_level_may_be_entered_a_run_of_nodes_at_a_time(options):
         **options,
     )
     assert_same_tree(in_runs, frame.id3.fit("y", **options))
+
+
+def test_a_start_threshold_that_the_dtype_cannot_hold_is_named():
+    frame = pl.DataFrame({"x": [0.1, 0.2, 0.5, 0.6], "y": list("aabb")})
+    with pytest.raises(id3.ID3Error, match=r"at 0.35, .* Float32, can't hold; cast it to Float64"):
+        frame.cast({"x": pl.Float32}).id3.fit("y", start=frame.id3.fit("y"))

@@ -1,12 +1,15 @@
 import math
 from collections import Counter
+from typing import get_args
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_id3 as id3
+from polars_id3.measures.impurity import IMPURITIES, CriterionName
 from tests import naive
 from tests.tables import random_table
 
@@ -104,3 +107,17 @@ def test_no_measure_holds_all_the_rows(name):
     graph = plan.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
     assert "group-by" in graph
     assert "in-memory-map" not in graph
+
+
+@pytest.mark.parametrize("name", get_args(CriterionName))
+def test_every_criterion_keeps_the_rules_of_an_impurity(name):
+    impurity, draw = IMPURITIES[name], np.random.default_rng(0)
+    first, second = draw.integers(0, 4, size=(2, 7, 500)) ** 5
+
+    def cost(counts, dtype=pl.Float64):
+        classes = [pl.Series(each).cast(dtype) for each in counts]
+        return impurity.cost(sum(classes), sum(map(impurity.term, classes))).to_numpy()
+
+    assert (cost(first) + cost(second) <= cost(first + second) + 1e-9).all()
+    assert cost(first / 1024) * 1024 == pytest.approx(cost(first, pl.UInt32), abs=1e-9)
+    assert (cost(first * 0) == 0).all()

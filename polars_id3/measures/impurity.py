@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import accumulate
 from operator import add, mul
-from typing import TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -28,6 +28,13 @@ _MOST_TABLED_BITS = 21
 
 
 class Impurity(ABC):
+    """The search is exact for any impurity that keeps to these rules.
+
+    It is concave in the classes' shares. Scaling all counts scales `cost` alike, and an empty group costs 0.
+    Counts may be shares, floats or unsigned integers. A group's terms add up, in size, to at most the term
+    of its weight plus that weight times log2 of the number of classes.
+    """
+
     @abstractmethod
     def of_counts(self, count: pl.Expr) -> pl.Expr:
         """The impurity of a group's class counts, by the plain formula."""
@@ -112,6 +119,10 @@ ENTROPY = Entropy()
 GINI = Gini()
 NEAR_ERRORS = NearErrors()
 
+CriterionName: TypeAlias = Literal["gain", "gain_ratio", "gini", "variance"]
+IMPURITIES = dict[str, Impurity](gain=ENTROPY, gain_ratio=ENTROPY, gini=GINI, variance=GINI)
+"""For each value of the option `criterion`. Saved trees name theirs."""
+
 
 @cache
 def _entropy_terms(bits: int) -> pl.Series:
@@ -120,10 +131,6 @@ def _entropy_terms(bits: int) -> pl.Series:
     Benchmark: peers, "300k floats, ID3 fully grown".
     """
     return ENTROPY.term(positions(1 << bits).cast(pl.Float64))
-
-
-def impurity_of(criterion: str) -> Impurity:
-    return {"gain": ENTROPY, "gain_ratio": ENTROPY, "gini": GINI, "variance": GINI}[criterion]
 
 
 def without_noise(gain: pl.Series, impurity: pl.Series | float = 1.0) -> pl.Series:

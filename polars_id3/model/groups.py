@@ -50,7 +50,10 @@ class Groups:
         node: int = walker.stops(batch)[0]
         if (depth := self._table.nodes["depth"][node]) < len(key):
             within = f" within {listing(key[:depth])}" if depth else ""
-            raise ID3Error(f"no group has {header.by[depth]!r} = {key[depth]!r}{within}")
+            raise ID3Error(
+                f"no group has {header.by[depth]!r} = {key[depth]!r}{within}: "
+                "the fit had no such row with a target and a weight above 0"
+            )
         return node
 
     def _subtree(self, root: int) -> pl.DataFrame:

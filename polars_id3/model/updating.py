@@ -12,7 +12,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_id3.errors import ID3Error
-from polars_id3.measures.impurity import impurity_of
+from polars_id3.measures.impurity import IMPURITIES
 from polars_id3.measures.moments import LARGEST_QUANTITY
 from polars_id3.model.beliefs import believed, with_estimates
 from polars_id3.model.costs import scaled
@@ -113,7 +113,7 @@ def _with_moments(table: NodeTable, visits: pl.DataFrame, decay: float) -> NodeT
 
 def _impurities(table: NodeTable, counts: pl.Series) -> pl.Series:
     total = counts.arr.sum()
-    impurity = impurity_of(table.header.criterion).of_rows(counts, total)
+    impurity = IMPURITIES[table.header.criterion].of_rows(counts, total)
     return only_where((total > 0) & (impurity > 0), impurity)
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
+from typing import get_args
 
 import polars as pl
 
 from polars_id3 import dtypes
 from polars_id3.errors import ID3Error, listing
+from polars_id3.measures.impurity import CriterionName
 from polars_id3.model.costs import decide
 from polars_id3.model.header import Header, Notes
 from polars_id3.model.migration import FORMAT_1_COLUMNS, from_format_1
 from polars_id3.model.table import ABOVE, AT_MOST, FORMAT_VERSION, IN, NOT_NULL, NULL, NodeTable, node_schema
 
-_CRITERIA = ("gain", "gain_ratio", "gini", "variance")
 _MISSING = ("branch", "fractional", "learned")
 _UNREADABLE = (ValueError, LookupError, TypeError, OverflowError, RecursionError, pl.exceptions.PolarsError)
 
@@ -97,7 +98,7 @@ def _read_header(model: str | None, noted: str | None) -> tuple[Header, Notes, o
         raise _invalid(f"the root's model or notes can't be read ({error!r:.200})") from error
     recorded = notes.settings.get("class_weight")
     problems = {
-        "its criterion or missing mode is not known": header.criterion not in _CRITERIA
+        "its criterion or missing mode is not known": header.criterion not in get_args(CriterionName)
         or header.missing not in _MISSING,
         "a feature is listed twice": len(header.feature_named) < len(header.features),
         "a feature's dtype does not suit it": any(

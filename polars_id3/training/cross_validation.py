@@ -45,9 +45,9 @@ def cross_validation_table(
         )
     elif folds in options.by:
         raise ID3Error(f"{folds!r} can't be both folds and by: no group would be seen in training")
-    roles = assign_roles(
-        partitions, target, options, groups=[folds, *options.by] if isinstance(folds, str) else options.by
-    )
+    elif folds == options.weight:
+        raise ID3Error(f"{folds!r} can't be both folds and the weight")
+    roles = assign_roles(partitions, target, options, options.by, folds if isinstance(folds, str) else None)
     check_validation(target, options)
     schema = {
         "fold": columns[folds] if isinstance(folds, str) else pl.Int64(),
@@ -65,9 +65,8 @@ def cross_validation_table(
             dealt = _by_column(data, folds) if isinstance(folds, str) else _dealt(data, folds, options)
             scores = pl.concat(_scores(dealt, options, progress))
         labels = data.codings[0].values if isinstance(folds, str) else positions(dealt.count)
-        return scores.with_columns(fold=labels[scores["group"]]).select(
-            pl.col(n).cast(t) for n, t in schema.items()
-        )
+        scores = scores.with_columns(fold=labels[scores["group"]])
+        return scores.select(pl.col(name).cast(dtype) for name, dtype in schema.items()).sort("fold")
 
     is_eager = all(isinstance(partition, pl.DataFrame) for partition in partitions)
     return compute() if is_eager else pl.defer(compute, schema=schema)
@@ -86,7 +85,7 @@ def _dealt(data: Dataset, folds: int, options: Options) -> Folds:
 def _by_column(data: Dataset, name: str) -> Folds:
     count = len(data.codings[0].values)
     if data.shards.reduce(lambda shard: (shard.feature_codes(0) == 0).any(), any):
-        raise ID3Error(f"folds column {name!r} holds nulls; give every row a fold")
+        raise ID3Error(f"folds column {name!r} holds nulls or NaN; give every row a fold")
     if not 2 <= count <= MAX_FOLDS:
         raise ID3Error(f"folds column {name!r} must have 2 to {MAX_FOLDS:,} distinct values, not {count:,}")
     return Folds(data, data.shards.map(partial(hands_by_column, 0)), count, 1, 1)

@@ -22,7 +22,7 @@ from polars_id3.training.spec.start import check_leaves
 
 def fit_table(source: Frame | Sequence[Frame], target: str, options: Options) -> NodeTable:
     partitions = as_partitions(source)
-    roles = assign_roles(partitions, target, options, groups=options.by)
+    roles = assign_roles(partitions, target, options, options.by)
     check_validation(target, options)
     with (
         open_dataset(partitions, roles, options, levels=levels_of(options)) as data,

@@ -10,7 +10,7 @@ from functools import partial
 
 import polars as pl
 
-from polars_id3.measures.impurity import impurity_of
+from polars_id3.measures.impurity import IMPURITIES, CriterionName
 from polars_id3.model.header import Feature, Header
 from polars_id3.sources import Frame
 from polars_id3.training.encoding.census import Census, take_census
@@ -25,7 +25,7 @@ from polars_id3.training.spec.class_criterion import ClassCriterion
 from polars_id3.training.spec.criterion import Criterion
 from polars_id3.training.spec.frames import WEIGHT
 from polars_id3.training.spec.heading import header_for
-from polars_id3.training.spec.options import CriterionName, Options
+from polars_id3.training.spec.options import Options
 from polars_id3.training.spec.roles import Roles
 from polars_id3.training.spec.start import tested_values
 from polars_id3.training.spec.variance_criterion import VarianceCriterion
@@ -90,7 +90,7 @@ class Dataset:
         )
 
     def criterion(self, name: CriterionName) -> Criterion:
-        header, impurity = self.header, impurity_of(name)
+        header, impurity = self.header, IMPURITIES[name]
         if header.is_regression:
             return VarianceCriterion(
                 impurity, 1, min(max(0.0, self.census.least_target), self.census.most_target)

@@ -25,17 +25,20 @@ SCHEMA = FIGURES | {"adjusted_gain": pl.Float64()}
 
 
 def gains_table(frame: Frame, target: str, by: Sequence[str], base: float, options: Options) -> Frame:
-    bits, roles = bits_per_unit(base), assign_roles([frame], target, options, groups=by)
+    bits, roles = bits_per_unit(base), assign_roles([frame], target, options, by)
     if roles.is_regression and bits != 1:
         raise ID3Error(f"base={base!r} is for entropy; with task='regression' the figures are variances")
     source = frame.collect_schema()
 
     def finished(figures: pl.LazyFrame) -> pl.LazyFrame:
         chance = pl.col("chance").clip(0.0, pl.col("entropy"))
+        keys = {name: pl.col(str(index)).cast(source[name]) for index, name in enumerate(by)}
+        if any(source[name] == pl.Enum for name in by):  # they were ordered as text
+            figures = figures.sort(keys.values(), nulls_last=True, maintain_order=True)
         return (
             figures.with_columns(adjusted_gain=pl.col("gain") - chance)
             .with_columns(pl.col("entropy", "conditional_entropy", "gain", "adjusted_gain") / bits)
-            .select(*(pl.col(str(i)).cast(source[name]).alias(name) for i, name in enumerate(by)), *SCHEMA)
+            .select(*(key.alias(name) for name, key in keys.items()), *SCHEMA)
         )
 
     def searched() -> pl.DataFrame:

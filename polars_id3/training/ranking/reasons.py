@@ -93,7 +93,7 @@ def _other_grounds(table: NodeTable) -> str:
     """What else went into the choice of a tree's splits."""
     header, recorded = table.header, table.notes.settings
     grounds = {
-        "Gini impurity": header.criterion == "gini",
+        f"{header.criterion.title()} impurity": header.criterion not in ("gain", "gain_ratio", "variance"),
         "gain ratio": header.criterion == "gain_ratio"
         and (header.class_weight or header.costs or header.monotone),
         "two-way splits": recorded.get("nominal_split") == "subset" and header.criterion != "gain_ratio",

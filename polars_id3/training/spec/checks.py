@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from polars_id3.errors import ID3Error, check_choice, check_number, plain, suggest
+from polars_id3.measures.impurity import CriterionName
 from polars_id3.sources import Frame
 from polars_id3.training.spec import options as kinds
 from polars_id3.training.spec.options import FitOptions, Options
@@ -21,7 +22,7 @@ _NO_LIMIT = (1 << 31) - 1
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "algorithm": get_args(kinds.Algorithm),
     "task": get_args(kinds.Task),
-    "criterion": get_args(kinds.CriterionName),
+    "criterion": get_args(CriterionName),
     "nominal_split": get_args(kinds.NominalSplit),
     "missing": get_args(kinds.Missing),
     "prune": (None, *get_args(kinds.Pruning)),

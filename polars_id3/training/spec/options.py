@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import polars as pl
 
+from polars_id3.measures.impurity import CriterionName
 from polars_id3.model.table import NodeTable
 from polars_id3.sources import Frame
 from polars_id3.training.spec.switches import Switches
@@ -17,7 +18,6 @@ from polars_id3.tree import Tree
 Columns: TypeAlias = str | pl.Expr | Iterable[str | pl.Expr]
 Algorithm: TypeAlias = Literal["id3", "c45", "cart", "auto"]
 Task: TypeAlias = Literal["classification", "regression"]
-CriterionName: TypeAlias = Literal["gain", "gain_ratio", "gini", "variance"]
 NominalSplit: TypeAlias = Literal["multiway", "subset"]
 Missing: TypeAlias = Literal["branch", "fractional", "learned"]
 Pruning: TypeAlias = Literal["pessimistic", "reduced_error", "cost_complexity", "cv"]

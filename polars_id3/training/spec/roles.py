@@ -9,7 +9,7 @@ from functools import cached_property
 import polars as pl
 
 from polars_id3 import dtypes
-from polars_id3.errors import ID3Error, suggest
+from polars_id3.errors import ID3Error, listing, suggest
 from polars_id3.model.header import Feature
 from polars_id3.sources import Frame, schema_of
 from polars_id3.training.spec.frames import TARGET, WEIGHT
@@ -49,15 +49,20 @@ def as_partitions(source: Frame | Sequence[Frame]) -> list[Frame]:
 
 
 def assign_roles(
-    partitions: Sequence[Frame], target: str, options: Options, groups: Sequence[str] = ()
+    partitions: Sequence[Frame],
+    target: str,
+    options: Options,
+    by: Sequence[str] = (),
+    folds: str | None = None,
 ) -> Roles:
-    """Check the named columns and choose the features. `groups` become the first, nominal, features."""
+    """Check the named columns and choose the features. `folds` and `by` become the first, nominal, ones."""
     if not isinstance(target, str):
         raise ID3Error(f"target must be the name of a column, not {type(target).__name__}")
     schemas = [schema_of(partition, index) for index, partition in enumerate(partitions)]
     schema = schemas[0]
     weight = options.weight
     is_regression = options.is_regression
+    groups = [*by] if folds is None else [folds, *by]
     problems: list[str] = []
 
     def select(option: str, chosen: Columns | None) -> tuple[set[str], set[str]]:
@@ -69,7 +74,7 @@ def assign_roles(
         )
         return set(named) & set(schema), matched
 
-    select("target", target), select("weight", weight), select("by", groups)
+    select("target", target), select("weight", weight), select("by", by)
     named, matched = select("features", options.features)
     excluded = set.union(*select("exclude", options.exclude))
     nominal = set.union(*select("nominal", options.nominal))
@@ -79,16 +84,18 @@ def assign_roles(
     nominal |= {feature.name for feature in kept if feature.nominal}
     ordinal |= {feature.name for feature in kept if feature.order is not None and feature.name in schema}
     tested = {feature.name for feature in kept}
-    reserved = dict.fromkeys(groups, "a by column") | {weight: "the weight", target: "the target"}
+    reserved = dict.fromkeys(by, "a by column") | {
+        folds: "the folds column",
+        weight: "the weight",
+        target: "the target",
+    }
     problems += [
         f"{name!r} is {reserved[name]}, so it can't be in features" for name in named & set(reserved)
     ]
     problems += [f"{name!r} is in both features and exclude" for name in named & excluded]
     problems += [f"{name!r} is {reserved[name]}, so start can't test it" for name in tested & set(reserved)]
     problems += [f"by names {name!r} twice" for name in set(groups) if groups.count(name) > 1]
-    problems += [
-        f"{name!r} is {reserved[name]}, so it can't be in by" for name in {target, weight} & set(groups)
-    ]
+    problems += [f"{name!r} is {reserved[name]}, so it can't be in by" for name in {target, weight} & set(by)]
     problems += [] if options.start is None else start_problems(options.start, schema, options)
     problems += _role_problems(schema, target, weight, is_regression)
 
@@ -116,7 +123,7 @@ def assign_roles(
         if name not in skipped
     )
     if len(features) == len(groups):
-        raise no_usable_feature(skipped)
+        raise no_usable_feature(skipped, groups)
     roles = Roles(
         target,
         pl.Categorical() if schema[target] == pl.Categorical else schema[target],
@@ -136,9 +143,10 @@ def assign_roles(
     return roles
 
 
-def no_usable_feature(skipped: Mapping[str, str]) -> ID3Error:
+def no_usable_feature(skipped: Mapping[str, str], groups: Sequence[str]) -> ID3Error:
     reasons = "; ".join(f"{name!r} was left out because {reason}" for name, reason in skipped.items())
-    return ID3Error(f"there is no usable feature: {reasons or 'no other column is left beside the target'}")
+    beside = f"the target and {listing(groups)}" if groups else "the target"
+    return ID3Error(f"there is no usable feature: {reasons or f'no other column is left beside {beside}'}")
 
 
 def _select(schema: pl.Schema, option: str, chosen: Columns | None) -> tuple[list[str], set[str]]:

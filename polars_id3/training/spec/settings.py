@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 
-from polars_id3.training.spec.options import Controls, CriterionName, Missing, NominalSplit, Options, Pruning
+from polars_id3.measures.impurity import CriterionName
+from polars_id3.training.spec.options import Controls, Missing, NominalSplit, Options, Pruning
 
 PRUNING_OF: dict[str, Pruning] = {
     "confidence": "pessimistic",

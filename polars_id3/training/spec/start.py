@@ -59,9 +59,10 @@ def restated(start: NodeTable, feature: Feature, stored: pl.Series) -> pl.Series
     here = values.cast(feature.dtype, strict=False)
     if (fitted.nominal, fitted.order) != (feature.nominal, feature.order):
         raise ID3Error(f"start tests {feature.name!r} in another way; leave it out of nominal and ordinal")
-    if not here.cast(fitted.dtype, strict=False).equals(values):
+    if len(lost := values.filter(here.cast(fitted.dtype, strict=False).ne_missing(values))):
         raise ID3Error(
-            f"start tests {feature.name!r} as {fitted.dtype}, but it is {feature.dtype} here; cast it"
+            f"start tests {feature.name!r} at {lost[0]}, which its dtype here, {feature.dtype}, can't hold; "
+            f"cast it to {fitted.dtype}"
         )
     return here
 

@@ -31,7 +31,7 @@ def screen_features(contents: Contents, roles: Roles, options: Options) -> dict[
     disguises.refuse(contents, roles, {name: samples[name] for name in numeric})
     skipped = roles.skipped | {roles.columns[name]: reason for name, reason in identifiers.items()}
     if all(str(i) in identifiers or feature.name in roles.groups for i, feature in enumerate(roles.features)):
-        raise no_usable_feature(skipped)
+        raise no_usable_feature(skipped, roles.groups)
     if skipped:
         reasons = "\n".join(f"  {name!r}: {reason}" for name, reason in skipped.items())
         mend = " (name an identifier in features= to use it)" if identifiers else ""
