@@ -46,7 +46,7 @@ def sorting_order(keys: pl.Series, starts: pl.Series | None = None) -> pl.Series
 
 
 def order_of(major: pl.Series, minor: pl.Series) -> pl.Series:
-    """The positions that sort by a number of 31 bits and then an Int64, all three packed into one key."""
+    """The positions that sort by a number of 31 bits, then by an Int64. One key holds all three."""
     packed = recast(positions(len(minor)), pl.Int128)
     for values, unit in ((minor, 1 << 32), (major, 1 << 96)):
         packed += recast(values, pl.Int128) * pl.Series([unit], dtype=pl.Int128)

@@ -53,6 +53,8 @@ class Scan:
         self.limits = Limits(segments, known, is_threshold)
         features, ways = segments.data.header.features, dict(segments.data.header.monotone)
         self._directions = [ways.get(features[index].name, 0) for index in segments.block.features]
+        # Python 3.11 would let only one thread at a time work this out as a cached property.
+        self._running_sums = self._sum_up()
 
     def allowed_cuts(self) -> pl.Series:
         """Whether the cut after each entry may be made."""
@@ -134,8 +136,7 @@ class Scan:
         steps, cost = self._term_steps[sides.segment], criterion.impurity.cost
         return (cost(left, sides.left[1] / steps) + cost(right, sides.right[2] / steps)) / total
 
-    @cached_property
-    def _running_sums(self) -> list[_Running]:
+    def _sum_up(self) -> list[_Running]:
         criterion, weight = self.segments.criterion, self.entries[WEIGHT]
         if not criterion.has_few_classes:
             running = [column.cum_sum() for column in (weight, *self._term_changes())]

@@ -118,9 +118,8 @@ class Segments:
     def located(self, candidates: pl.DataFrame) -> pl.DataFrame:
         """Name each candidate's node and feature in place of its segment."""
         segment, *details = candidates.get_columns()
-        return named(node=self.node[segment] + self.block.first_node, feature=self.feature[segment]).hstack(
-            details
-        )
+        node = self.node[segment] + self.block.first_node
+        return named(node=node, feature=self.feature[segment]).hstack(details)
 
     def entries(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with whole amounts: `weight` under any tilt, and `size` if the limits need one."""
