@@ -6,8 +6,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
-from typing import TypeVar
+from contextlib import nullcontext
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -17,6 +18,17 @@ R = TypeVar("R")
 _ROWS_AT_ONCE = 1 << 19
 _WORTH_THREADS = 1 << 17
 _THREAD_NAME = "polars_id3"
+
+
+class unlocked_property(cached_property[T]):
+    """A cached property of objects that each serve one thread.
+
+    Python 3.11 has one lock for all instances of a class, so their threads would take turns.
+    """
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 @cache

@@ -16,6 +16,7 @@ from polars_id3.model import matching
 from polars_id3.model.conditions import conditions
 from polars_id3.model.native import Native
 from polars_id3.model.table import NodeTable
+from polars_id3.threads import unlocked_property
 from polars_id3.vectors import (
     filled,
     following,
@@ -48,12 +49,12 @@ class Batch:
     rows: int
     walker: Walker
 
-    @cached_property
+    @unlocked_property
     def values(self) -> pl.Series:
         """The columns on one scale, one after another."""
         return self.walker.stacked(self.columns, self.rows)
 
-    @cached_property
+    @unlocked_property
     def offsets(self) -> pl.Series:
         """By node: where its feature starts in `values`."""
         return self.walker.slot * self.rows

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import polars as pl
 
 from polars_id3.dtypes import nan_as_null
-from polars_id3.threads import parallel_map
+from polars_id3.threads import parallel_map, unlocked_property
 from polars_id3.training.encoding.coding import Coding, Search, order_key
 from polars_id3.training.encoding.reading import Chunk
 from polars_id3.training.spec.frames import MASS, TARGET, WEIGHT
@@ -39,7 +38,7 @@ class Shard:
     joined_buckets: Mapping[int, int] = field(default_factory=dict)
     """For some features, how many neighbouring buckets are counted as one."""
 
-    @cached_property
+    @unlocked_property
     def parts(self) -> pl.DataFrame:
         """The frame PARTS."""
         return self.moving.hstack(self.places.get_columns())

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
 from polars_id3.measures.impurity import TIE, Values
+from polars_id3.threads import unlocked_property
 from polars_id3.training.spec import c45
 from polars_id3.training.spec.frames import SIZE, WEIGHT
 from polars_id3.training.splitting.segments import Known, Segments
@@ -90,7 +90,7 @@ class Limits:
         """By segment: the nulls, if they get a branch of their own."""
         return self.known.aside if self.segments.settings.missing == "branch" else None
 
-    @cached_property
+    @unlocked_property
     def _allows_nulls_beside(self) -> pl.Series:
         count, nulls = self.segments.block.segments, self._nulls
         if nulls is None:
@@ -101,7 +101,7 @@ class Limits:
             light = indicator(has_nulls & plain.is_light(every, nulls[WEIGHT], nulls[SIZE]), pl.UInt32)
         return self.allows(indicator(has_nulls, pl.UInt32) + 2, light)
 
-    @cached_property
+    @unlocked_property
     def _least_size(self) -> pl.Series:
         segments = self.segments
         nodes, node = segments.nodes, segments.node

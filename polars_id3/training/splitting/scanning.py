@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
+from polars_id3.threads import unlocked_property
 from polars_id3.training.spec.frames import LABEL, MASS, SIZE, WEIGHT
 from polars_id3.training.splitting.admissible import Limits
 from polars_id3.training.splitting.candidates import candidates, in_contention
@@ -53,8 +53,6 @@ class Scan:
         self.limits = Limits(segments, known, is_threshold)
         features, ways = segments.data.header.features, dict(segments.data.header.monotone)
         self._directions = [ways.get(features[index].name, 0) for index in segments.block.features]
-        # Python 3.11 would let only one thread at a time work this out as a cached property.
-        self._running_sums = self._sum_up()
 
     def allowed_cuts(self) -> pl.Series:
         """Whether the cut after each entry may be made."""
@@ -136,7 +134,8 @@ class Scan:
         steps, cost = self._term_steps[sides.segment], criterion.impurity.cost
         return (cost(left, sides.left[1] / steps) + cost(right, sides.right[2] / steps)) / total
 
-    def _sum_up(self) -> list[_Running]:
+    @unlocked_property
+    def _running_sums(self) -> list[_Running]:
         criterion, weight = self.segments.criterion, self.entries[WEIGHT]
         if not criterion.has_few_classes:
             running = [column.cum_sum() for column in (weight, *self._term_changes())]
@@ -154,7 +153,7 @@ class Scan:
         present = self.segment.filter(self.segment_ends)
         return running, spread(present, previous(after), count, 0), spread(present, after, count, 0)
 
-    @cached_property
+    @unlocked_property
     def _term_steps(self) -> pl.Series:
         """By segment: the whole numbers to one unit of a term. No sum of terms can then overflow."""
         [total], criterion = self.segments.as_floats(self.segments.total), self.segments.criterion

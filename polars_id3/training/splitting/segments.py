@@ -7,12 +7,13 @@ any order, so a score does not depend on how the table was cut into blocks.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 
 import polars as pl
 
 from polars_id3.measures.impurity import ENTROPY
+from polars_id3.threads import unlocked_property
 from polars_id3.training.counting.blocks import Block
 from polars_id3.training.encoding.dataset import Dataset
 from polars_id3.training.routing.levels import Forest
@@ -82,27 +83,27 @@ class Segments:
     def data(self) -> Dataset:
         return self.rules.forest.data
 
-    @cached_property
+    @unlocked_property
     def node(self) -> pl.Series:
         """The node of each segment. The other Series here are by segment too."""
         return tile(positions(self.block.nodes), len(self.block.features))
 
-    @cached_property
+    @unlocked_property
     def feature(self) -> pl.Series:
         features = pl.Series(self.block.features, dtype=pl.UInt32)
         return outer_sum(features, filled(0, self.block.nodes, pl.UInt32))
 
-    @cached_property
+    @unlocked_property
     def node_cost(self) -> pl.Series:
         return self.nodes["cost"][self.node]
 
-    @cached_property
+    @unlocked_property
     def total(self) -> pl.Series:
         """The node's weight, as entries count it."""
         weight = self.nodes[WEIGHT]
         return (weight * self._steps if self.is_scaled else weight)[self.node]
 
-    @cached_property
+    @unlocked_property
     def _steps(self) -> pl.Series:
         """By node, the whole numbers to one unit of weight: a power of two, so that scaling loses nothing."""
         return _WEIGHT_STEPS / 2.0 ** self.nodes[WEIGHT].log(2).ceil()
